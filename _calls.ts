@@ -1,0 +1,195 @@
+// The requests that one side has sent and that await an answer.
+//
+// A call ends by an answer, an abort, a timeout or the connection's end. All
+// four go through `#take`, so it settles exactly once and leaves nothing
+// behind. An id is never used twice.
+
+import {
+  type ErrorMessage,
+  type JsonObject,
+  members,
+  type Progress,
+  type RequestId,
+  type ResultMessage,
+  RpcError,
+} from "./_protocol.ts";
+import { Deadlines, type Timed } from "./_deadlines.ts";
+import { MAX_UNWRITTEN } from "./_outbox.ts";
+import { type Report, shield, toError } from "./_report.ts";
+import { timeoutError } from "./_wait.ts";
+import type { Wire } from "./_wire.ts";
+
+/** The options of one request. */
+export interface RequestOptions {
+  /** Cancels the request, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Milliseconds to wait for an answer. Defaults to the client's `timeout`. */
+  timeout?: number;
+  /** Asks for progress reports, and gets them. They extend no timeout. */
+  onProgress?: (progress: Progress) => void;
+}
+
+interface Call extends Timed {
+  id: number;
+  method: string;
+  timeout: number;
+  options: RequestOptions;
+  resolve(result: JsonObject): void;
+  reject(reason: unknown): void;
+  onAbort?: () => void;
+}
+
+/** A handshake is never cancelled: the other side's era is not yet known. */
+const HANDSHAKES = ["initialize", "server/discover"];
+
+const received = new WeakSet<RpcError>();
+
+/** Whether `error` came over some wire, and was not made by a handler. */
+export function wasReceived(error: RpcError): boolean {
+  return received.has(error);
+}
+
+export class Calls {
+  readonly #wire: Wire;
+  readonly #report: Report;
+  readonly #waiting = new Map<unknown, Call>();
+  readonly deadlines: Deadlines<Call> = new Deadlines(
+    this.#waiting,
+    ({ id, method, timeout }) =>
+      this.#cancel(id, timeoutError(method, timeout)),
+  );
+  #nextId = 1;
+  #ended?: { reason: unknown };
+
+  constructor(wire: Wire, report: Report) {
+    this.#wire = wire;
+    this.#report = report;
+  }
+
+  get size(): number {
+    return this.#waiting.size;
+  }
+
+  get nextId(): number {
+    return this.#nextId;
+  }
+
+  has(id: RequestId): boolean {
+    return this.#waiting.has(id);
+  }
+
+  /** Sends a request. Every failure is a rejection, never a throw. */
+  request(
+    method: string,
+    params: JsonObject | undefined,
+    timeout: number,
+    options: RequestOptions = {},
+  ): Promise<JsonObject> {
+    return new Promise((resolve, reject) => {
+      const { signal, onProgress } = options;
+      signal?.throwIfAborted();
+      if (this.#ended) throw this.#ended.reason;
+      if (this.#wire.outbox.stuck) throw notReadingError(method);
+
+      const id = this.#nextId++;
+      if (onProgress) {
+        const _meta = { ...members(params?._meta), progressToken: id };
+        params = { ...params, _meta };
+      }
+      const due = performance.now() + timeout;
+      const call: Call = {
+        id,
+        method,
+        timeout,
+        options,
+        resolve,
+        reject,
+        due,
+        holds: 0,
+        onAbort: signal && (() => this.#cancel(id, signal.reason)),
+      };
+      this.#waiting.set(id, call);
+      this.deadlines.watch(due);
+      signal?.addEventListener("abort", call.onAbort!);
+      try {
+        this.#wire.send({ jsonrpc: "2.0", id, method, params });
+      } catch (error) {
+        this.reject(id, error);
+      }
+    });
+  }
+
+  /** Settles the call that `answer` names. */
+  receive(answer: ResultMessage | ErrorMessage): void {
+    const call = this.#take(answer.id);
+    if (!call) return this.#reportStray(answer);
+    if ("result" in answer) return call.resolve(answer.result);
+    const { code, message, data } = answer.error;
+    const error = new RpcError(code, message, data);
+    received.add(error);
+    call.reject(error);
+  }
+
+  /** Passes on a progress report. Tells whether its token was one of ours. */
+  progress(params: JsonObject = {}): boolean {
+    const { progressToken, _meta, ...progress } = params;
+    const call = this.#waiting.get(progressToken);
+    if (!call) return this.#wasIssued(progressToken);
+    const { onProgress } = call.options;
+    if (!onProgress || typeof progress.progress !== "number") return false;
+    const report = { ...progress, progress: progress.progress };
+    shield(onProgress, "onProgress", this.#report)(report);
+    return true;
+  }
+
+  /** Fails a call without a word to the other side. */
+  reject(id: RequestId, reason: unknown): void {
+    this.#take(id)?.reject(reason);
+  }
+
+  /** Cancels every call, and refuses new ones with the same reason. */
+  end(reason: unknown): void {
+    this.#ended ??= { reason };
+    for (const { id } of this.#waiting.values()) this.#cancel(id, reason);
+    this.deadlines.stop();
+  }
+
+  #cancel(id: number, reason: unknown): void {
+    const call = this.#take(id);
+    if (!call) return;
+    call.reject(reason);
+    if (HANDSHAKES.includes(call.method)) return;
+    this.#wire.send({
+      jsonrpc: "2.0",
+      method: "notifications/cancelled",
+      params: { requestId: id, reason: toError(reason).message },
+    });
+  }
+
+  #take(id: unknown): Call | undefined {
+    const call = this.#waiting.get(id);
+    if (!call) return undefined;
+    this.#waiting.delete(id);
+    call.options.signal?.removeEventListener("abort", call.onAbort!);
+    return call;
+  }
+
+  #wasIssued(id: unknown): boolean {
+    return typeof id === "number" && id >= 1 && id < this.#nextId;
+  }
+
+  #reportStray(answer: ResultMessage | ErrorMessage): void {
+    // An answer may cross its cancellation on the wire. That is no fault.
+    if (this.#wasIssued(answer.id)) return;
+    const id = JSON.stringify(answer.id ?? null);
+    const detail = "result" in answer ? "" : `: ${answer.error.message}`;
+    this.#report(new Error(`No request has the answer's id, ${id}${detail}`));
+  }
+}
+
+function notReadingError(method: string): Error {
+  return new Error(
+    `Cannot send "${method}": the other side has stopped reading, and ` +
+      `unwritten output is over the limit of ${MAX_UNWRITTEN} bytes`,
+  );
+}

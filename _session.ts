@@ -1,0 +1,285 @@
+// A client's conversation with one server process. It hides the era: the
+// caller's requests and handlers look the same in both.
+//
+// A session owns its channel from the start, so a failed opening leaves no
+// process. On the modern wire it never writes a response.
+
+import {
+  type Channel,
+  Code,
+  ConnectionClosedError,
+  type ConnectionOptions,
+  type JsonObject,
+  members,
+  MODERN,
+  type NotificationMessage,
+  RpcError,
+} from "./_protocol.ts";
+import type { RequestOptions } from "./_calls.ts";
+import { needsInput, runRounds } from "./_input.ts";
+import {
+  LegacyListeners,
+  type Listener,
+  type Listeners,
+  ModernListeners,
+} from "./_listen.ts";
+import {
+  initialize,
+  modernMeta,
+  type Offer,
+  probe,
+  type ServerDescription,
+} from "./_negotiate.ts";
+import { type Incoming, Peer, toPayload } from "./_peer.ts";
+import type { Report } from "./_report.ts";
+import { abortable, ignore } from "./_wait.ts";
+import { closeChannel } from "./_wire.ts";
+
+/**
+ * Answers one kind of question from a server. As with a server's `Handler`,
+ * `params` may be annotated with a narrower type, which nothing checks.
+ */
+export type ClientHandler = {
+  handle(
+    params: JsonObject,
+    context: { signal: AbortSignal },
+  ): object | Promise<object>;
+}["handle"];
+
+/** A client's options, checked and with their defaults. */
+export interface Settings
+  extends Offer, Pick<ConnectionOptions, "maxMessageBytes" | "tap"> {
+  open(): Channel | Promise<Channel>;
+  handlers: Record<string, ClientHandler>;
+  onNotification(notification: NotificationMessage): void;
+  report: Report;
+}
+
+export class Session {
+  /** Set before `Session.open` resolves. */
+  server!: ServerDescription;
+  /** False from the first sign that the process is gone or going. */
+  usable = true;
+  /** Whether a caller's request has succeeded. */
+  succeeded = false;
+  /** Resolves with the reason, once the process is gone. */
+  readonly closed: Promise<Error>;
+  readonly #settings: Settings;
+  readonly #peer: Peer;
+  readonly #gone = new AbortController();
+  readonly #probed = Promise.withResolvers<void>();
+  /** What each request carries if the server is modern. */
+  #meta?: JsonObject;
+  #listeners?: Listeners;
+
+  /** Launches a server and negotiates with it. */
+  static async open(
+    settings: Settings,
+    signal?: AbortSignal,
+  ): Promise<Session> {
+    const { modern, legacy } = settings.versions;
+    const first = await Session.#launch(settings, signal);
+    try {
+      return await first.#negotiate(modern, signal);
+    } catch (error) {
+      const died = error instanceof ConnectionClosedError;
+      if (!died || !modern || legacy.length === 0) throw error;
+      // Some legacy servers exit at any first request but `initialize`.
+      const second = await Session.#launch(settings, signal).catch(() => {
+        throw signal?.aborted ? signal.reason : error;
+      });
+      return await second.#negotiate(false, signal);
+    }
+  }
+
+  static async #launch(
+    settings: Settings,
+    signal?: AbortSignal,
+  ): Promise<Session> {
+    signal?.throwIfAborted();
+    const opening = Promise.resolve(settings.open());
+    const discard = (channel: Channel): Promise<void> =>
+      closeChannel(channel, settings.report);
+    const channel = await abortable(opening, signal).catch(async (error) => {
+      // Wait for the end of a channel that exists, but not for one to come.
+      const discarded = opening.then(discard, ignore);
+      if (await Promise.race([opening, undefined])) await discarded;
+      throw error;
+    });
+    try {
+      return new Session(channel, settings);
+    } catch (error) {
+      await discard(channel);
+      throw error;
+    }
+  }
+
+  private constructor(channel: Channel, settings: Settings) {
+    this.#settings = settings;
+    this.#peer = new Peer(channel, {
+      ...settings,
+      isServer: false,
+      onRequest: (request) => this.#answer(request),
+      onNotification: (notification) => this.#hear(notification),
+    });
+    this.closed = this.#watch();
+  }
+
+  /** Sends a request, and sees it through any input rounds. */
+  async request(
+    method: string,
+    params: JsonObject | undefined,
+    timeout: number,
+    options: RequestOptions,
+  ): Promise<JsonObject> {
+    let result = await this.#send(method, params, timeout, options);
+    if (this.#meta && needsInput(result)) {
+      const { signal: gone } = this.#gone;
+      const signal = AbortSignal.any([gone, options.signal ?? gone]);
+      result = await runRounds(result, {
+        method,
+        params,
+        signal,
+        ask: (method, params) => this.#runHandler(method, params, signal),
+        retry: (params) => this.#send(method, params, timeout, options),
+      });
+    }
+    if (this.#meta) this.#checkResultType(method, result);
+    this.succeeded = true;
+    return result;
+  }
+
+  notify(method: string, params?: JsonObject): Promise<void> {
+    this.#peer.notify(method, params);
+    return abortable(this.#peer.wire.outbox.room(), this.#gone.signal);
+  }
+
+  listen(listener: Listener): Promise<void> {
+    return this.#listeners!.listen(listener);
+  }
+
+  /** Cancels what is pending, then closes the channel. */
+  close(reason: unknown): Promise<void> {
+    this.usable = false;
+    this.#probed.resolve();
+    this.#peer.calls.end(reason);
+    this.#peer.abortAll(new DOMException("Connection closed", "AbortError"));
+    this.#gone.abort(reason);
+    return this.#peer.wire.close();
+  }
+
+  async #negotiate(probes: boolean, signal?: AbortSignal): Promise<Session> {
+    try {
+      await abortable(this.#findEra(probes), signal);
+      return this;
+    } catch (error) {
+      await this.close(new ConnectionClosedError("The client gave up"));
+      throw error;
+    }
+  }
+
+  async #findEra(probes: boolean): Promise<void> {
+    const [peer, settings] = [this.#peer, this.#settings];
+    const found = probes ? await probe(peer, settings) : "legacy";
+    if (typeof found === "string") this.#probed.resolve();
+    this.server = typeof found === "string"
+      ? await initialize(peer, settings, found === "silent")
+      : found;
+
+    const { protocolVersion, capabilities } = this.server;
+    const { timeout } = settings;
+    if (protocolVersion === MODERN) this.#meta = modernMeta(settings);
+    this.#listeners = this.#meta
+      ? new ModernListeners(peer.calls, this.#meta, timeout)
+      : new LegacyListeners(
+        peer.calls,
+        capabilities,
+        timeout,
+        this.#gone.signal,
+      );
+    this.#probed.resolve();
+  }
+
+  async #watch(): Promise<Error> {
+    const { wire, calls } = this.#peer;
+    const cause = await wire.interrupted();
+    if (this.usable) {
+      this.usable = false;
+      const error = await wire.explain(cause);
+      // With no caller to reject, nobody else would hear of the death.
+      const unheard = calls.size === this.#listeners?.openRequests;
+      if (unheard && !this.#gone.signal.aborted) this.#settings.report(error);
+      wire.close(); // First, so that no cancellation is written to the dead.
+      this.close(error);
+    }
+    await wire.close();
+    return this.#gone.signal.reason;
+  }
+
+  #send(
+    method: string,
+    params: JsonObject | undefined,
+    timeout: number,
+    options: RequestOptions,
+  ): Promise<JsonObject> {
+    if (this.#meta) {
+      const own = params?._meta;
+      const _meta = own ? { ...this.#meta, ...members(own) } : this.#meta;
+      params = { ...params, _meta };
+    }
+    return this.#peer.calls.request(method, params, timeout, options);
+  }
+
+  #checkResultType(method: string, { resultType }: JsonObject): void {
+    if (resultType === "complete" || resultType === undefined) return;
+    // An extension may add types. Whoever declared it knows which.
+    if (this.#settings.capabilities.extensions) return;
+    throw new TypeError(
+      `Invalid result of "${method}": its resultType is unknown: ` +
+        JSON.stringify(resultType),
+    );
+  }
+
+  #hear(notification: NotificationMessage): void {
+    if (this.#listeners?.route(notification)) return;
+    if (notification.method !== "notifications/cancelled") {
+      this.#settings.onNotification(notification);
+    } else this.#peer.cancel(notification.params);
+  }
+
+  /** Answers a legacy server's request. */
+  async #answer(request: Incoming): Promise<JsonObject> {
+    const { id, method, params, controller: { signal } } = request;
+    await this.#probed.promise; // Only the era tells whether to answer.
+    if (this.#meta) {
+      const problem = `Ignored "${method}": a modern server sends no requests`;
+      this.#settings.report(new Error(problem));
+    }
+    if (this.#meta || !this.usable) this.#peer.cancel({ requestId: id });
+    signal.throwIfAborted();
+    if (method === "ping") return {};
+
+    // A person may be asked, and any request in flight may be the reason.
+    const release = this.#peer.calls.deadlines.hold();
+    try {
+      return await abortable(this.#runHandler(method, params, signal), signal);
+    } finally {
+      release();
+    }
+  }
+
+  async #runHandler(
+    method: string,
+    params: JsonObject,
+    signal: AbortSignal,
+  ): Promise<JsonObject> {
+    const { handlers } = this.#settings;
+    if (!Object.hasOwn(handlers, method)) {
+      const message = `The client has no handler for "${method}"`;
+      throw this.#meta
+        ? new Error(message)
+        : new RpcError(Code.methodNotFound, message);
+    }
+    return toPayload(await handlers[method](params, { signal }), "result");
+  }
+}

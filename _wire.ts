@@ -1,0 +1,165 @@
+// A channel, seen as messages: the read loop, the way out, and the end.
+//
+// The loop never waits for a handler. A server's loop waits while its output
+// is full, which bounds its memory. A client's never does, so the two cannot
+// deadlock.
+
+import {
+  type Channel,
+  Code,
+  ConnectionClosedError,
+  type ConnectionOptions,
+  type Exit,
+  type Message,
+  type RequestId,
+} from "./_protocol.ts";
+import { formatMessage, type Frame, type FramingError } from "./_message.ts";
+import { trailingObject } from "./_salvage.ts";
+import { MessageDecoder } from "./framing.ts";
+import { Outbox } from "./_outbox.ts";
+import { type Report, shield, toError } from "./_report.ts";
+import { ignore, within } from "./_wait.ts";
+
+/** What a wire needs from the layer above it. */
+export interface WireOptions
+  extends Pick<ConnectionOptions, "maxMessageBytes" | "tap"> {
+  /** A server answers bad lines and may pause; a client does neither. */
+  isServer: boolean;
+  report: Report;
+  onMessage(message: Message): void;
+  /** Whether a request with this id awaits its answer. */
+  awaits(id: RequestId): boolean;
+  /** The answer to a request that awaits one came, but cannot be read. */
+  onBadAnswer(id: RequestId, error: FramingError): void;
+}
+
+/** How long a client waits to learn why a server that went quiet did so. */
+const STATUS_WAIT = 1000;
+/** How long the last lines may take before the channel is told to close. */
+const LAST_WORDS = 100;
+
+export class Wire {
+  readonly outbox: Outbox;
+  /** Resolves when no more can be read, with the error if there was one. */
+  readonly ended: Promise<unknown>;
+  readonly #channel: Channel;
+  readonly #options: WireOptions;
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
+  readonly #tap: ConnectionOptions["tap"];
+  #closing?: Promise<void>;
+
+  constructor(channel: Channel, options: WireOptions) {
+    const { maxMessageBytes, tap, report } = options;
+    const decoder = new MessageDecoder({ maxMessageBytes });
+    this.#channel = channel;
+    this.#options = options;
+    this.#tap = tap && shield(tap, "tap", report);
+    this.#reader = channel.readable.getReader();
+    this.outbox = new Outbox(channel.writable);
+    this.ended = this.#read(decoder).catch((error) => error);
+  }
+
+  /** Queues a message, or throws with nothing queued if it has no JSON form. */
+  send(message: Message): void {
+    if (this.#closing) return;
+    const line = formatMessage(message);
+    this.outbox.send(line);
+    this.#tap?.("out", line);
+  }
+
+  /** Resolves at the first sign that the other side is gone. */
+  interrupted(): Promise<unknown> {
+    const signs = [this.ended, this.outbox.broken];
+    if (this.#channel.status) signs.push(this.#channel.status.then(ignore));
+    return Promise.race(signs).catch((error) => error);
+  }
+
+  /** Takes in what an interrupted server still wrote, then says how it died. */
+  async explain(cause: unknown): Promise<ConnectionClosedError> {
+    let exit: Exit | undefined;
+    const status = this.#channel.status?.then((value) => exit = value);
+    await within(STATUS_WAIT, Promise.all([this.ended, status]));
+    const what = exit?.signal
+      ? `was ended by ${exit.signal}`
+      : exit
+      ? `exited with code ${exit.code}`
+      : `closed the connection${cause ? ` (${toError(cause).message})` : ""}`;
+    return new ConnectionClosedError(`The server ${what}`, { exit, cause });
+  }
+
+  /** Ends the output, closes the channel, and reads on until it is closed. */
+  close(): Promise<void> {
+    return this.#closing ??= this.#close();
+  }
+
+  async #close(): Promise<void> {
+    await within(LAST_WORDS, this.outbox.end());
+    await closeChannel(this.#channel, this.#options.report);
+    this.#reader.cancel().catch(ignore);
+    await this.ended;
+  }
+
+  async #read(decoder: MessageDecoder): Promise<void> {
+    while (true) {
+      const { done, value } = await this.#reader.read();
+      for (const frame of done ? decoder.flush() : decoder.push(value)) {
+        if (this.outbox.full && this.#options.isServer) {
+          await this.outbox.room();
+        }
+        this.#receive(frame);
+      }
+      if (done) return;
+    }
+  }
+
+  #receive(frame: Frame): void {
+    this.#tap?.("in", frame.line);
+    if (frame.ok) return this.#options.onMessage(frame.message);
+
+    const { isServer, awaits, onBadAnswer, report } = this.#options;
+    const { id, kind, isResponse } = frame.error;
+    report(frame.error);
+    if (isServer && !isResponse) return this.#answerBadLine(frame.error);
+    if (!isServer) this.#rescueAnswer(frame);
+    // `{"jsonrpc":"2.0","id":1}` is what an undefined result looks like.
+    if ((isResponse || kind === "empty") && id !== undefined && awaits(id)) {
+      onBadAnswer(id, frame.error);
+    }
+  }
+
+  #answerBadLine({ id, kind, message }: FramingError): void {
+    const unparsed = ["encoding", "header", "syntax"].includes(kind);
+    const code = unparsed ? Code.parseError : Code.invalidRequest;
+    this.send({ jsonrpc: "2.0", id, error: { code, message } });
+  }
+
+  /**
+   * A server that prints `working...` with no newline glues it to its next
+   * answer. Take that answer, but never a request: a log may quote one.
+   */
+  #rescueAnswer({ line, error }: Frame & { ok: false }): void {
+    if (error.kind !== "syntax" && error.kind !== "encoding") return;
+    const json = trailingObject(line);
+    if (!json || (error.kind === "encoding" && json.includes("\uFFFD"))) return;
+    const decoder = new MessageDecoder({ maxMessageBytes: Infinity });
+    const [frame] = decoder.push(new TextEncoder().encode(`${json}\n`));
+    if (!frame.ok || "method" in frame.message) return;
+    const { id } = frame.message;
+    if (id !== undefined && this.#options.awaits(id)) {
+      this.#options.onMessage(frame.message);
+    }
+  }
+}
+
+/** Closes a channel, and never rejects. */
+export async function closeChannel(
+  channel: Channel,
+  report: Report,
+): Promise<void> {
+  try {
+    await channel.close?.();
+  } catch (error) {
+    // A Deno.Conn has closed itself along with either of its streams.
+    if (!(error instanceof Deno.errors.BadResource)) report(error, "close");
+  }
+}
