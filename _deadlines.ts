@@ -14,20 +14,20 @@ export interface Timed {
 }
 
 export class Deadlines<T extends Timed> {
-  readonly #waiting: ReadonlyMap<unknown, T>;
+  readonly #waiting: () => T[];
   readonly #expire: (entry: T) => void;
   #timer?: Timer;
   #firesAt = Infinity;
 
-  /** `waiting` is the owner's own table: to leave it is to be unwatched. */
-  constructor(waiting: ReadonlyMap<unknown, T>, expire: (entry: T) => void) {
+  /** `waiting` lists the owner's own table: to leave it is to be unwatched. */
+  constructor(waiting: () => T[], expire: (entry: T) => void) {
     this.#waiting = waiting;
     this.#expire = expire;
   }
 
   /** Makes sure that the timer fires no later than `due`. */
   watch(due: number): void {
-    if (due >= this.#firesAt || this.#waiting.size === 0) return;
+    if (due >= this.#firesAt) return;
     clearTimeout(this.#timer);
     this.#firesAt = due;
     this.#timer = startTimer(() => this.#fire(), due - performance.now());
@@ -35,7 +35,7 @@ export class Deadlines<T extends Timed> {
 
   /** Stops the clocks of all that now wait. Gives a function to start them. */
   hold(): () => void {
-    const held = [...this.#waiting.values()];
+    const held = this.#waiting();
     for (const entry of held) {
       if (entry.holds++ === 0) entry.due -= performance.now();
     }
@@ -46,16 +46,17 @@ export class Deadlines<T extends Timed> {
     };
   }
 
-  stop(): void {
+  /** Clears the timer for good. */
+  end(): void {
     clearTimeout(this.#timer);
-    this.#firesAt = Infinity;
+    this.#firesAt = -Infinity;
   }
 
   #fire(): void {
-    this.stop();
+    this.#firesAt = Infinity;
     const now = performance.now();
     let next = Infinity;
-    for (const entry of this.#waiting.values()) {
+    for (const entry of this.#waiting()) {
       if (entry.holds > 0) continue;
       if (entry.due <= now) this.#expire(entry);
       else next = Math.min(next, entry.due);

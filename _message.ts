@@ -109,10 +109,10 @@ export function parseLine(line: string, maxDepth: number): Frame {
 export function formatMessage(message: Message): string {
   const problem = problemWith(message);
   if (problem) throw new TypeError(`Cannot encode message: ${problem}`);
-  // JSON.stringify escapes LF and CR. Some readers also split at these two.
-  return JSON.stringify(message)
-    .replaceAll("\u2028", "\\u2028")
-    .replaceAll("\u2029", "\\u2029");
+  const json = JSON.stringify(message);
+  // That has escaped LF and CR. Some readers also split at these two.
+  if (!/[\u2028\u2029]/.test(json)) return json;
+  return json.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
 }
 
 /** The id and the direction of a parsed value, valid or not. */

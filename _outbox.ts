@@ -6,7 +6,7 @@
 
 import { ignore, within } from "./_wait.ts";
 
-/** Past this many unwritten bytes the outbox is full. */
+/** Past this many unwritten characters the outbox is full. */
 export const MAX_UNWRITTEN = 32 * 1024 * 1024;
 /** Output that has not moved for this long is taken to have no reader. */
 const PATIENCE = 5000;
@@ -17,11 +17,10 @@ const encoder = new TextEncoder();
 
 export class Outbox {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
-  /** The newest lines, not yet encoded. */
-  #text = "";
-  /** Older lines, encoded, and how many of their bytes are unwritten. */
-  #chunks: Uint8Array[] = [];
+  /** Unwritten text: short lines joined, and each long line on its own. */
+  #queue: string[] = [];
   #unwritten = 0;
+  #spare = new Uint8Array(0);
   #writing?: Promise<void>;
   #movedAt = 0;
   #room?: PromiseWithResolvers<void>;
@@ -50,8 +49,12 @@ export class Outbox {
   /** Queues a line. Does nothing once the outbox has ended or broken. */
   send(line: string): void {
     if (!this.#accepting) return;
-    this.#text += `${line}\n`;
-    if (this.#text.length >= PIECE) this.#encode();
+    const last = this.#queue.length - 1;
+    if (last >= 0 && this.#queue[last].length + line.length < PIECE) {
+      this.#queue[last] += `${line}\n`;
+    } else if (line.length < PIECE) this.#queue.push(`${line}\n`);
+    else this.#queue.push(line, "\n"); // To join them would copy the line.
+    this.#unwritten += line.length + 1;
     this.#writing ??= this.#write();
   }
 
@@ -79,23 +82,12 @@ export class Outbox {
     await this.#writer.close().catch(ignore);
   }
 
-  #encode(): void {
-    const bytes = encoder.encode(this.#text);
-    this.#text = "";
-    this.#chunks.push(bytes);
-    this.#unwritten += bytes.length;
-  }
-
   async #write(): Promise<void> {
     this.#movedAt = performance.now();
     await undefined; // Lets the rest of this turn's lines join the write.
     try {
-      while (this.#text || this.#chunks.length > 0) {
-        if (this.#chunks.length === 0) this.#encode();
-        const piece = this.#nextPiece();
-        const { length } = piece;
-        await this.#writer.write(piece);
-        this.#unwritten -= length;
+      while (this.#queue.length > 0) {
+        await this.#writer.write(this.#nextPiece());
         this.#movedAt = performance.now();
         this.#makeRoom();
       }
@@ -105,11 +97,24 @@ export class Outbox {
     this.#writing = undefined;
   }
 
+  /**
+   * Fast path: allocating a buffer costs more than encoding a line, so pieces
+   * are cut from a shared one. No part is used twice: a stream may keep it.
+   */
   #nextPiece(): Uint8Array {
-    const chunk = this.#chunks[0];
-    if (chunk.length <= PIECE) return this.#chunks.shift()!;
-    this.#chunks[0] = chunk.subarray(PIECE);
-    return chunk.subarray(0, PIECE);
+    const text = this.#queue[0];
+    // With three bytes to spare, at least one character of any size fits.
+    if (this.#spare.length < Math.min(text.length + 3, PIECE)) {
+      this.#spare = new Uint8Array(PIECE);
+    }
+    const next = text.slice(0, PIECE + 1); // One more than can ever fit.
+    const { read, written } = encoder.encodeInto(next, this.#spare);
+    if (read < text.length) this.#queue[0] = text.slice(read);
+    else this.#queue.shift();
+    this.#unwritten -= read;
+    const piece = this.#spare.subarray(0, written);
+    this.#spare = this.#spare.subarray(written);
+    return piece;
   }
 
   #makeRoom(): void {
@@ -120,8 +125,7 @@ export class Outbox {
 
   #break(cause: unknown): void {
     this.#accepting = false;
-    this.#text = "";
-    this.#chunks = [];
+    this.#queue = [];
     this.#makeRoom();
     this.#broken.resolve(cause);
   }

@@ -116,12 +116,12 @@ export class Peer {
 
     const controller = new AbortController();
     const request: Incoming = { id, method, params, controller, open: true };
-    this.#running.set(id, request);
     try {
       const result = this.#options.onRequest(request);
       // A result that is ready is queued now, so a full outbox is seen before
       // the next request is run.
       if (!(result instanceof Promise)) return this.respond(request, result);
+      this.#running.set(id, request);
       result.then(
         (result) => this.respond(request, result),
         (error) => this.#fail(request, error),

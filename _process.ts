@@ -44,10 +44,10 @@ export function launch(command: Command): ServerProcess {
   const stdin = guardInput(child.stdin);
   const stdout = readUntilExit(child.stdout, child.status);
   const stderr = readUntilExit(child.stderr, child.status);
-  const tail = drainStderr(stderr.readable, command.stderr ?? "inherit");
+  const tail = drainStderr(stderr.readable, command.stderr);
   const status = Promise.all([child.status, tail]).then((
     [{ code, signal }, stderr],
-  ): Exit => ({ code: signal ? null : code, signal, stderr }));
+  ): Exit => ({ code, signal, stderr }));
 
   const closing = Promise.withResolvers<void>();
   async function shutDown(): Promise<void> {
@@ -184,16 +184,27 @@ function readUntilExit(
   pipe: ReadableStream<Uint8Array>,
   exited: Promise<unknown>,
 ): { readable: ReadableStream<Uint8Array>; done: Promise<void> } {
-  const reader = pipe.getReader();
+  // A plain reader allocates 64 KiB for each read, however short the line.
+  const reader = pipe.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(LARGEST_READ);
+  let size = FIRST_READ;
   let output!: ReadableStreamDefaultController<Uint8Array>;
   let open = true;
-  async function pull(): Promise<void> {
-    const { done, value } = await reader.read().catch(() => END);
+  let reading: Promise<void> | undefined;
+  async function read(): Promise<void> {
+    const { done, value } = await reader.read(new Uint8Array(buffer, 0, size))
+      .catch(() => END);
+    reading = undefined;
     if (!open) return;
-    if (!done) return output.enqueue(value);
-    open = false;
-    output.close();
+    if (done) {
+      open = false;
+      return output.close();
+    }
+    buffer = value.buffer;
+    size = nextReadSize(size, value.length);
+    output.enqueue(value.slice());
   }
+  const pull = (): Promise<void> => reading ??= read();
   const readable = new ReadableStream<Uint8Array>({
     start: (controller) => void (output = controller),
     pull,
@@ -213,6 +224,18 @@ function readUntilExit(
     await drained;
   }
   return { readable, done: finish() };
+}
+
+const FIRST_READ = 4 * 1024;
+const LARGEST_READ = 64 * 1024;
+
+/**
+ * Fast path: a burst is read in growing parts. The requests that its first
+ * answers set off then reach the server while the rest is being parsed, and the
+ * two processes work side by side, not in turns.
+ */
+function nextReadSize(asked: number, got: number): number {
+  return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
 }
 
 const END = { done: true, value: undefined } as const;

@@ -72,8 +72,8 @@ export interface Progress {
 
 /** How a process ended. A `Deno.CommandStatus` fits. */
 export interface Exit {
-  /** The exit code, or null if a signal ended the process. */
-  code: number | null;
+  /** The exit code; as in a shell, 128 plus its number if a signal came. */
+  code: number;
   /** The signal that ended it, or null. */
   signal: string | null;
   /** The end of what it wrote to stderr. */
@@ -162,7 +162,7 @@ export class ConnectionClosedError extends Error {
     const { code = null, signal = null, stderr = "" } = options.exit ?? {};
     const tail = stderr.trim();
     super(tail ? `${message}. Its stderr ended:\n${tail}` : message, options);
-    this.exitCode = code;
+    this.exitCode = signal ? null : code;
     this.signal = signal;
     this.stderr = stderr;
   }

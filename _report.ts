@@ -47,12 +47,14 @@ export function printable(text: string): string {
 
 /** Writes all of `bytes` to stderr. A closed stderr is no reason to crash. */
 export function writeStderr(bytes: Uint8Array): void {
-  try {
-    for (let done = 0; done < bytes.length;) {
+  for (let done = 0; done < bytes.length;) {
+    try {
       done += Deno.stderr.writeSync(bytes.subarray(done));
+    } catch (error) {
+      if ((error as { code?: string }).code !== "EAGAIN") return;
+      // A full non-blocking pipe: wait a millisecond, as a blocking one would.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
     }
-  } catch {
-    // There is nowhere left to say so.
   }
 }
 

@@ -6,6 +6,7 @@
 
 import {
   type Channel,
+  checkLimit,
   Code,
   ConnectionClosedError,
   type ConnectionOptions,
@@ -30,7 +31,7 @@ import {
   probe,
   type ServerDescription,
 } from "./_negotiate.ts";
-import { type Incoming, Peer, toPayload } from "./_peer.ts";
+import { type Incoming, Peer, toParams, toPayload } from "./_peer.ts";
 import type { Report } from "./_report.ts";
 import { abortable, ignore } from "./_wait.ts";
 import { closeChannel } from "./_wire.ts";
@@ -128,10 +129,12 @@ export class Session {
   /** Sends a request, and sees it through any input rounds. */
   async request(
     method: string,
-    params: JsonObject | undefined,
-    timeout: number,
+    given: object | undefined,
     options: RequestOptions,
   ): Promise<JsonObject> {
+    const params = toParams(given);
+    const { timeout = this.#settings.timeout } = options;
+    checkLimit("timeout", timeout);
     let result = await this.#send(method, params, timeout, options);
     if (this.#meta && needsInput(result)) {
       const { signal: gone } = this.#gone;
@@ -149,8 +152,8 @@ export class Session {
     return result;
   }
 
-  notify(method: string, params?: JsonObject): Promise<void> {
-    this.#peer.notify(method, params);
+  notify(method: string, params?: object): Promise<void> {
+    this.#peer.notify(method, toParams(params));
     return abortable(this.#peer.wire.outbox.room(), this.#gone.signal);
   }
 
@@ -207,7 +210,7 @@ export class Session {
       this.usable = false;
       const error = await wire.explain(cause);
       // With no caller to reject, nobody else would hear of the death.
-      const unheard = calls.size === this.#listeners?.openRequests;
+      const unheard = calls.waiting.length === this.#listeners?.openRequests;
       if (unheard && !this.#gone.signal.aborted) this.#settings.report(error);
       wire.close(); // First, so that no cancellation is written to the dead.
       this.close(error);

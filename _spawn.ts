@@ -20,10 +20,15 @@ export interface Command {
    */
   inheritEnv?: boolean | readonly string[];
   /**
-   * Where its stderr goes: to ours (the default), nowhere, or to a function,
-   * line by line. In each case the end is kept for error messages.
+   * Where its stderr goes: to ours (the default), nowhere, to a function line
+   * by line, or to a stream byte for byte. The server never waits for that
+   * stream. In each case the end is kept for error messages.
    */
-  stderr?: "inherit" | "null" | ((line: string) => void);
+  stderr?:
+    | "inherit"
+    | "null"
+    | ((line: string) => void)
+    | WritableStream<Uint8Array>;
   /** Milliseconds from EOF to SIGTERM, and again to SIGKILL. Defaults to 2,000. */
   gracePeriod?: number;
 }

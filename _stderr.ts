@@ -4,6 +4,7 @@
 // always kept, since that is where a dying server says why.
 
 import { createReport, shield, writeStderr } from "./_report.ts";
+import type { Command } from "./_spawn.ts";
 
 /** How many characters of the end are kept. */
 const TAIL = 8192;
@@ -13,10 +14,11 @@ const LONGEST_LINE = 65_536;
 /** Reads `stream` to its end, passing it on to `target`, and gives its tail. */
 export async function drainStderr(
   stream: ReadableStream<Uint8Array>,
-  target: "inherit" | "null" | ((line: string) => void),
+  target: Command["stderr"] = "inherit",
 ): Promise<string> {
+  const report = createReport();
   const onLine = typeof target === "function"
-    ? shield(target, "stderr", createReport())
+    ? shield(target, "stderr", report)
     : undefined;
   const decoder = new TextDecoder();
   let tail = "";
@@ -27,11 +29,25 @@ export async function drainStderr(
   };
   for await (const chunk of stream) {
     if (target === "inherit") writeStderr(chunk);
+    if (typeof target === "object") {
+      shield(write, "stderr", report)(target, chunk);
+    }
     take(decoder.decode(chunk, { stream: true }));
   }
   take(decoder.decode());
   if (partial) onLine?.(partial);
   return tail;
+}
+
+/** Holds the lock for one write, so that several servers can share a stream. */
+function write(
+  stream: WritableStream<Uint8Array>,
+  chunk: Uint8Array,
+): Promise<void> {
+  const writer = stream.getWriter();
+  const written = writer.write(chunk);
+  writer.releaseLock();
+  return written;
 }
 
 /** Passes on each whole line or full piece of `text`, and gives the rest. */

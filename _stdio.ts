@@ -4,13 +4,14 @@
 // the only one that neither blocks nor repeats bytes on a non-blocking pipe.
 // Files and terminals fall back to plain reads and writes.
 
-import type { Socket } from "node:net";
+import type { Socket, SocketConstructorOpts } from "node:net";
 import type { Channel } from "./_protocol.ts";
 import { divertedStdio, divertStdout, type Stdio } from "./_divert.ts";
 import { ignore } from "./_wait.ts";
 
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;
+const READ_SIZE = 64 * 1024;
 
 /**
  * Takes this process's stdin and stdout for the protocol, and sends all other
@@ -33,11 +34,9 @@ export function claimStdio(): Channel {
   if (stdio.claimed) {
     throw new Error("Cannot claim stdin and stdout: they are already claimed");
   }
-  const input = openSocket(stdio.input, "read");
-  const output = openSocket(stdio.output, "write");
   return stdio.claimed = {
-    readable: input ? readSocket(input) : readFile(stdio),
-    writable: output ? writeSocket(output) : writeFile(stdio),
+    readable: readSocket(stdio.input) ?? readFile(stdio),
+    writable: writeSocket(stdio.output) ?? writeFile(stdio),
   };
 }
 
@@ -51,34 +50,41 @@ export function exitSoon(): void {
   Deno.unrefTimer(setTimeout(() => Deno.exit(), EXIT_DELAY));
 }
 
-function openSocket(fd: number, use: "read" | "write"): Socket | undefined {
+function openSocket(options: SocketConstructorOpts): Socket | undefined {
   const net = process.getBuiltinModule("node:net");
   try {
-    const readable = use === "read";
-    return new net.Socket({ fd, readable, writable: !readable });
+    return new net.Socket(options);
   } catch {
     return undefined;
   }
 }
 
-function readSocket(socket: Socket): ReadableStream<Uint8Array> {
+function readSocket(fd: number): ReadableStream<Uint8Array> | undefined {
+  let output!: ReadableStreamDefaultController<Uint8Array>;
+  const buffer = new Uint8Array(READ_SIZE);
+  // `onread` skips Node's stream machinery. Returning false pauses the socket.
+  const callback = (length: number): boolean => {
+    output.enqueue(buffer.slice(0, length));
+    return output.desiredSize! > 0;
+  };
+  const socket = openSocket({
+    fd,
+    writable: false,
+    onread: { buffer, callback },
+  });
+  if (!socket) return undefined;
+  socket.on("end", () => output.close());
+  socket.on("error", (error) => output.error(error));
   return new ReadableStream({
-    start(controller): void {
-      socket.on("data", (chunk: Uint8Array) => {
-        controller.enqueue(chunk);
-        if (controller.desiredSize! <= 0) socket.pause();
-      });
-      socket.on("end", () => controller.close());
-      socket.on("error", (error) => controller.error(error));
-    },
+    start: (controller) => void (output = controller),
     pull: () => void socket.resume(),
-    cancel(): void {
-      socket.removeAllListeners("data").removeAllListeners("end").destroy();
-    },
+    cancel: () => void socket.removeAllListeners("end").destroy(),
   });
 }
 
-function writeSocket(socket: Socket): WritableStream<Uint8Array> {
+function writeSocket(fd: number): WritableStream<Uint8Array> | undefined {
+  const socket = openSocket({ fd, readable: false });
+  if (!socket) return undefined;
   socket.on("error", ignore); // The write that failed gets the same error.
   return new WritableStream({
     write: (chunk) =>
@@ -92,7 +98,7 @@ function writeSocket(socket: Socket): WritableStream<Uint8Array> {
 function readFile({ read }: Stdio): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const buffer = new Uint8Array(64 * 1024);
+      const buffer = new Uint8Array(READ_SIZE);
       const length = await read(buffer);
       if (length === null) controller.close();
       else controller.enqueue(buffer.subarray(0, length));
