@@ -1,0 +1,85 @@
+// Prints a capture of tools/tap.ts as a timeline, with each request's latency
+// and those that were never answered. The format is in docs/debugging.md.
+// deno run --allow-read examples/read_capture.ts FILE
+
+import { TextLineStream } from "@std/streams";
+import { MessageDecoder } from "../framing.ts";
+import { printable } from "../tools/_cli.ts";
+import type { CaptureRecord } from "../tools/_capture.ts";
+
+const ARROWS = { stdin: "-->", stdout: "<--", stderr: "log" };
+/** Requests by process, direction and id: either side may use any id. */
+const unanswered = new Map<string, { label: string; time: number }>();
+
+function describe({ pid, stream, line, base64, time }: CaptureRecord): string {
+  if (line === undefined) return `not UTF-8: base64 ${base64}`;
+  if (stream === "stderr") return line;
+  const bytes = new TextEncoder().encode(`${line}\n`);
+  const [frame] = new MessageDecoder().push(bytes);
+  if (!frame?.ok) return `not a message: ${line}`;
+
+  const { message } = frame;
+  const id = "id" in message ? JSON.stringify(message.id) : "(no id)";
+  if ("method" in message) {
+    const label = "id" in message ? `${message.method} #${id}` : message.method;
+    if ("id" in message) {
+      unanswered.set(`${pid} ${stream} ${id}`, {
+        label,
+        time: Date.parse(time),
+      });
+    } else if (message.method === "notifications/cancelled") {
+      const target = JSON.stringify(message.params?.requestId);
+      const request = unanswered.get(`${pid} ${stream} ${target}`);
+      if (request) request.label += " (cancelled)";
+    }
+    return label;
+  }
+  const key = `${pid} ${stream === "stdin" ? "stdout" : "stdin"} ${id}`;
+  const request = unanswered.get(key);
+  unanswered.delete(key);
+  const outcome = "error" in message
+    ? `error ${message.error.code} (${message.error.message})`
+    : "result";
+  if (!request) return `${outcome} for no known request, #${id}`;
+  return `${outcome} for ${request.label} in ${
+    Date.parse(time) - request.time
+  } ms`;
+}
+
+function parse(text: string): CaptureRecord | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+async function printTimeline(path: string): Promise<void> {
+  const lines = (await Deno.open(path)).readable
+    .pipeThrough(new TextDecoderStream())
+    .pipeThrough(new TextLineStream());
+  let number = 0;
+  for await (const text of lines) {
+    number++;
+    if (text.trim() === "") continue;
+    const record = parse(text);
+    if (record === undefined) {
+      console.error(`Line ${number} is not a whole record; it is skipped`);
+    } else if (record?.v === 1) {
+      const { time, pid, stream } = record;
+      const entry = `${time} ${pid} ${ARROWS[stream]} ${describe(record)}`;
+      console.log(printable(entry.slice(0, 300)));
+    } else throw new Error(`Line ${number} is not in capture format 1`);
+  }
+  for (const { label } of unanswered.values()) {
+    console.log(`Never answered: ${printable(label)}`);
+  }
+}
+
+try {
+  if (Deno.args.length !== 1) throw new Error("Usage: read_capture.ts FILE");
+  await printTimeline(Deno.args[0]);
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  Deno.exit(1);
+}
