@@ -1,0 +1,331 @@
+// The servers that a client meets, as real processes.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+  assertThrows,
+} from "@std/assert";
+import {
+  connect,
+  ConnectionClosedError,
+  FramingError,
+  launch,
+} from "../mod.ts";
+import {
+  childrenOf,
+  ERAS,
+  type Json,
+  LEGACY,
+  linesOf,
+  MIB,
+  MODERN,
+  ours,
+  parseLines,
+  peakMemory,
+  processTest,
+  rawPeer,
+  request,
+  rogue,
+  run,
+  script,
+  start,
+  tempFolder,
+} from "./helpers.ts";
+
+processTest("a launch that fails names the cause and the cure", async () => {
+  using folder = tempFolder();
+  const plain = folder.write("plain", "text");
+  for (
+    const [command, text] of [
+      [{ command: "no-such-program" }, "was not found; install it"],
+      [{ command: "deno run server.ts" }, "put its arguments in args"],
+      [{ command: "sh", cwd: `${folder.path}/gone` }, 'gone", is not a folder'],
+      [{ command: "sh", cwd: plain }, "is not a folder"],
+      [{ command: plain }, "chmod +x"],
+    ] as const
+  ) {
+    assertThrows(() => launch(command), Error, text);
+    const error = await assertRejects(
+      () => connect({ ...command, args: ["s3cret"], env: { KEY: "s3cret" } }),
+      Error,
+      text,
+    );
+    assert(!error.message.includes("s3cret"));
+  }
+});
+
+processTest("a launch without permission names the flag", async () => {
+  const command = JSON.stringify({ ...rogue(), inheritEnv: undefined });
+  for (
+    const [granted, missing] of [["--allow-env", "--allow-run"], [
+      "--allow-run",
+      "--allow-env",
+    ]]
+  ) {
+    const { stdout } = await run(
+      script("tests/fixtures/host.ts", [command], [granted]),
+    );
+    assertStringIncludes(parseLines(stdout)[0].error, `needs ${missing}`);
+  }
+});
+
+processTest(
+  "a server gets its args, cwd and env, and no other secret",
+  async () => {
+    using folder = tempFolder();
+    Deno.env.set("MCP_STDIO_SECRET", "1");
+    for (
+      const [inheritEnv, hasHome, hasSecret] of [
+        [undefined, true, false],
+        [true, true, true],
+        [false, false, false],
+        [["MCP_STDIO_SECRET"], false, true],
+      ] as Json[]
+    ) {
+      await using client = await connect({
+        ...rogue("$HOME; a b"),
+        cwd: folder.path,
+        env: { KEY: "v" },
+        inheritEnv,
+      });
+      const { env, cwd, args } = await client.request<Json>("env");
+      assertEquals([
+        env.KEY,
+        "HOME" in env,
+        "MCP_STDIO_SECRET" in env,
+        cwd,
+        args,
+      ], ["v", hasHome, hasSecret, folder.path, ["$HOME; a b"]]);
+    }
+    Deno.env.delete("MCP_STDIO_SECRET");
+  },
+);
+
+processTest(
+  "a server that exits at start gives its code and its stderr",
+  async () => {
+    for (const versions of [undefined, [MODERN], [LEGACY]]) {
+      const error = await assertRejects(
+        () => connect(rogue("no-key"), { versions }),
+        ConnectionClosedError,
+      );
+      assertEquals(
+        error.message,
+        "The server exited with code 3. Its stderr ended:\nAPI_KEY is missing",
+      );
+      assertEquals([error.exitCode, error.signal, error.stderr], [
+        3,
+        null,
+        "API_KEY is missing\n",
+      ]);
+    }
+    assertEquals(childrenOf(Deno.pid), []);
+  },
+);
+
+for (const era of ERAS) {
+  const open = async (command: Json) => {
+    const errors: Error[] = [];
+    const client = await connect(command, {
+      versions: [era],
+      onError: (error) => errors.push(error),
+    });
+    return Object.assign(client, { errors });
+  };
+
+  processTest(`a banner is reported with its text, in ${era}`, async () => {
+    await using client = await open(rogue("banner"));
+    assertStringIncludes(client.errors[0].message, "Server \x1b[32mready");
+    assert(await client.request("pid"));
+  });
+
+  processTest(
+    `a print with no newline costs no answer, in ${era}`,
+    async () => {
+      await using client = await open(rogue());
+      assertEquals(
+        (await client.request("print", { text: "working..." })).printed,
+        true,
+      );
+      assertStringIncludes(client.errors[0].message, "working...");
+    },
+  );
+
+  processTest(`a server may start with a BOM, in ${era}`, async () => {
+    await using client = await open(rogue("bom"));
+    assertEquals([client.server.protocolVersion, client.errors], [era, []]);
+  });
+
+  processTest(
+    `an answer of 70 MiB fails its request and names the limit, in ${era}`,
+    async () => {
+      await using client = await open(rogue());
+      await assertRejects(
+        () => client.request("big", { size: 70 * MIB }),
+        FramingError,
+        "limit of 67108864 bytes",
+      );
+      assertEquals((await client.request("big", { size: 1 })).text, "x");
+    },
+  );
+}
+
+processTest(
+  "megabytes of stderr are drained, and the tail is bounded",
+  async () => {
+    let [total, longest] = [0, 0];
+    function count(line: string) {
+      assert(line.isWellFormed());
+      total += line.length;
+      longest = Math.max(longest, line.length);
+    }
+    for (const stderr of ["null", count] as const) {
+      await using client = await connect({ ...rogue(), stderr });
+      await client.request("print", {
+        stream: "stderr",
+        text: "x🙂".repeat(1000),
+        times: 2000,
+      });
+      const error = await assertRejects(
+        () => client.request("crash"),
+        ConnectionClosedError,
+        "out of cheese",
+      );
+      assertEquals(error.stderr.length, 8192);
+    }
+    assertEquals([total, longest], [
+      6_000_000 + "out of cheese".length,
+      65_536,
+    ]);
+  },
+);
+
+processTest("stderr goes to the host's own by default", async () => {
+  const command = JSON.stringify({ ...ours(), stderr: undefined });
+  assertEquals(
+    (await run(script("tests/fixtures/host.ts", [command], ["--allow-run"])))
+      .stderr,
+    "onClose ran\n",
+  );
+});
+
+processTest("a line of 1 GiB keeps a client under 300 MiB", async () => {
+  const { command, args } = rogue();
+  const flood = `head -c ${1024 * MIB} /dev/zero; echo; exec "$@"`;
+  const server = {
+    command: "sh",
+    args: ["-c", flood, "sh", command, ...args],
+    inheritEnv: true,
+  };
+  const host = start(
+    script("tests/fixtures/host.ts", [JSON.stringify(server)], ["--allow-run"]),
+  );
+  const stderr = new Response(host.stderr).text();
+  for await (const line of linesOf(host.stdout)) {
+    assert(JSON.parse(line).pid, line);
+    const peak = peakMemory(host.pid);
+    assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+    await host.stdin.close();
+  }
+  assertStringIncludes(await stderr, "limit of 67108864 bytes");
+  await host.status;
+});
+
+/** Connects, and gives the era, the number of launches and the methods sent. */
+async function negotiated(faults: string[]) {
+  using folder = tempFolder();
+  const log = `${folder.path}/log`;
+  const client = await connect(rogue(...faults, `log=${log}`));
+  await client.close();
+  return [
+    client.server.protocolVersion,
+    Deno.readTextFileSync(log).replace(/ .*/g, "").trim().split("\n").join(" "),
+  ];
+}
+
+processTest(
+  "a server that ignores the probe is legacy, on the same process",
+  async () => {
+    assertEquals(await negotiated(["legacy", "ignore-probe"]), [
+      LEGACY,
+      "start server/discover initialize notifications/initialized EOF",
+    ]);
+  },
+);
+
+processTest(
+  "a server that exits on the probe is relaunched once, as legacy",
+  async () => {
+    assertEquals(await negotiated(["legacy", "exit-on-probe"]), [
+      LEGACY,
+      "start server/discover start initialize notifications/initialized EOF",
+    ]);
+  },
+);
+
+processTest(
+  "a server that exits on the probe after its timeout is relaunched too",
+  async () => {
+    await using client = await connect(rogue("legacy", "exit-on-probe"), {
+      probeTimeout: 0,
+    });
+    assertEquals(client.server.protocolVersion, LEGACY);
+  },
+);
+
+processTest(
+  "a modern server that starts slower than the probe is modern",
+  async () => {
+    for (const versions of [undefined, [MODERN]]) {
+      await using client = await connect(
+        ours({ versions: [MODERN], slowStart: 200 }),
+        { probeTimeout: 10, versions },
+      );
+      assertEquals([
+        client.server.protocolVersion,
+        (await client.request("echo", { value: 1 })).value,
+      ], [MODERN, 1]);
+    }
+  },
+);
+
+processTest("a flood in both directions does not deadlock", async () => {
+  await using client = await connect(ours());
+  const value = "x".repeat(MIB);
+  const results = await Promise.all(
+    Array.from({ length: 100 }, () => client.request("echo", { value })),
+  );
+  assert(results.every((result) => result.value === value));
+});
+
+processTest(
+  "a reader that keeps up never overflows its subscription",
+  async () => {
+    await using client = await connect(ours());
+    const changes = await client.listen({ toolsListChanged: true });
+    const burst = client.request("burst", { count: 100_000 });
+    let count = 0;
+    for await (const _ of changes) if (++count === 100_000) break;
+    await burst;
+    assertEquals(count, 100_000);
+  },
+);
+
+processTest(
+  "launch gives raw streams, and close sends EOF behind what was written",
+  async () => {
+    await using server = launch(ours());
+    const peer = rawPeer(server);
+    for (const id of [1, 2, 3]) {
+      peer.write(request(id, "echo", { value: "x".repeat(MIB) }));
+    }
+    const [answers] = await Promise.all([peer.rest(), server.close()]);
+    assertEquals([answers.length, await server.status], [3, {
+      code: 0,
+      signal: null,
+      stderr: "onClose ran\n",
+    }]);
+  },
+);

@@ -1,0 +1,263 @@
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+  assertThrows,
+} from "@std/assert";
+import { Buffer } from "node:buffer";
+import { parseConfig, readConfig } from "../extras/config.ts";
+import { connect } from "../mod.ts";
+import {
+  encode,
+  type Json,
+  latin1,
+  processTest,
+  rogue,
+  tempFolder,
+} from "./helpers.ts";
+
+const parse = (entries: Json, options = {}, root = "mcpServers") =>
+  parseConfig(JSON.stringify({ [root]: entries }), options);
+
+Deno.test("each host's root key and entry gives a command", () => {
+  const expected = {
+    servers: { a: { command: "run", args: ["x"], env: { K: "v" } } },
+    skipped: [],
+  };
+  const entry = { args: ["x"], env: { K: "v" } };
+  assertEquals(
+    parse({ a: { command: "run", ...entry, timeout: 5, disabled: false } }),
+    expected,
+  );
+  assertEquals(
+    parse({ a: { type: "stdio", command: "run", ...entry } }, {}, "servers"),
+    expected,
+  );
+  assertEquals(
+    parse(
+      { a: { command: "run", ...entry, enabled: true } },
+      {},
+      "context_servers",
+    ),
+    expected,
+  );
+  assertEquals(
+    parse({ a: { command: { path: "run", ...entry } } }, {}, "context_servers"),
+    expected,
+  );
+});
+
+Deno.test("variables are expanded once, and shell syntax is left alone", () => {
+  const options = {
+    env: { A: "${B} $&", B: "b", EMPTY: "", HOME: "/home/u" },
+    inputs: { key: "k" },
+    workspaceFolder: "/w/app",
+  };
+  const cases = {
+    "${A}|${env:B}|${EMPTY}": "${B} $&|b|",
+    "${NONE:-d}${EMPTY:-e}${B:-f}${NONE:-}": "deb",
+    "${input:key}": "k",
+    "${userHome}${/}${workspaceFolderBasename}${pathSeparator}": "/home/u/app/",
+    "${workspaceFolder}": "/w/app",
+    "${X%/} ${#X} ${1} ${X:0:2} $B $(date) ~":
+      "${X%/} ${#X} ${1} ${X:0:2} $B $(date) ~",
+  };
+  const env = {
+    N: 5,
+    GONE: null,
+    HOME: null,
+    BARE: "Bearer $B",
+    WORD: "pa$B$2a$lower",
+  };
+  const { a } = parse({
+    a: { command: "${B}", args: Object.keys(cases), cwd: "sub/${B}", env },
+  }, options).servers;
+  assertEquals([a.command, a.args, a.cwd], [
+    "b",
+    Object.values(cases),
+    "/w/app/sub/b",
+  ]);
+  assertEquals(a.env, { N: "5", BARE: "Bearer b", WORD: "pa$B$2a$lower" });
+  assert(
+    Array.isArray(a.inheritEnv) && a.inheritEnv.includes("PATH") &&
+      !a.inheritEnv.includes("HOME"),
+  );
+});
+
+Deno.test("an entry that cannot be used is skipped with a reason, and holds no value", () => {
+  const command = "run";
+  const cases: [Json, string][] = [
+    [{ url: "https://example.com/s3cret" }, "remote"],
+    [{ command, type: "sse" }, "remote"],
+    [{ command, disabled: true }, "disabled"],
+    [{ command, enabled: false }, "disabled"],
+    [{ command, disabled: "s3cret" }, '"disabled" is not true or false'],
+    ["s3cret", "not an object"],
+    [{}, '"command" is missing'],
+    [{ command: "" }, '"command" is empty'],
+    [{ command: ["s3cret"] }, '"command" is not a string'],
+    [{ command, args: "s3cret" }, '"args" is not an array'],
+    [{ command, args: ["s3cret", 1] }, '"args[1]" is not a string'],
+    [{ command, env: ["s3cret"] }, '"env" is not an object'],
+    [{ command, env: { K: { s3cret: 1 } } }, '"env.K" is not a string'],
+    [{ command, cwd: 1 }, '"cwd" is not a string'],
+    [{ command, env: { K: "s3cret${TOKEN}" } }, "TOKEN is not set"],
+    [{ command, args: ["${constructor}"] }, "constructor is not set"],
+    [{ command, args: ["${input:key}"] }, 'input "key"'],
+    [{ command, args: ["${workspaceFolder}"] }, "workspaceFolder"],
+    [{ command, args: ["${config:editor.font}"] }, "only an editor"],
+  ];
+  for (const [bad, reason] of cases) {
+    const { servers, skipped } = parse({ bad, good: { command } });
+    assertEquals([Object.keys(servers), skipped.map(({ name }) => name)], [[
+      "good",
+    ], ["bad"]]);
+    assertStringIncludes(skipped[0].reason, reason);
+    assert(!skipped[0].reason.includes("s3cret"));
+  }
+});
+
+Deno.test("broken JSON gives its line and column, and no text", () => {
+  const broken = (text: string, place: string) =>
+    assertThrows(() => parseConfig(text), SyntaxError, place).message;
+  assert(
+    !broken('{\r\n  "a": "b"\r\n  "s3cret": 1\r\n}', "config:3:3").includes(
+      "s3cret",
+    ),
+  );
+  broken('\uFEFF{ "servers": {', "config:1:15");
+  broken("", "config:1:1");
+});
+
+Deno.test("a file with no known root key says which it looked for", () => {
+  for (const text of ["{}", "[]", "null", '{"mcp":{}}']) {
+    assertThrows(
+      () => parseConfig(text),
+      TypeError,
+      "mcpServers, servers, context_servers",
+    );
+  }
+  assertThrows(
+    () => parseConfig('{"servers":[]}'),
+    TypeError,
+    '"servers" is not an object',
+  );
+});
+
+processTest("a file as people save it reads like a clean one", async () => {
+  using folder = tempFolder();
+  const text =
+    '{\n// Mine\n"mcpServers": { /* one */ "é": { "command": "a//b", "args": ["語",], }, },\n}\n';
+  const utf16 = (text: string) => Buffer.from(text, "utf16le");
+  for (
+    const bytes of [
+      encode(text),
+      encode(text.replaceAll("\n", "\r\n")),
+      encode(`\uFEFF${text}`),
+      utf16(`\uFEFF${text}`),
+      utf16(`\uFEFF${text}`).swap16(),
+      utf16(text),
+    ]
+  ) {
+    assertEquals(await readConfig(folder.write("mcp.json", bytes)), {
+      servers: { é: { command: "a//b", args: ["語"], env: {} } },
+      skipped: [],
+    });
+  }
+  await assertRejects(
+    () => readConfig(folder.write("old.json", latin1('{\n"caf\xe9"'))),
+    SyntaxError,
+    "old.json:2:5",
+  );
+  await assertRejects(
+    () => readConfig(folder.write("bad.json", "{\n  oops")),
+    SyntaxError,
+    "bad.json:2:3",
+  );
+});
+
+processTest("a file's place tells which variables it has", async () => {
+  using folder = tempFolder();
+  const text = JSON.stringify({
+    mcpServers: { a: { command: "${V}", env: { K: "x$V" } } },
+  });
+  for (
+    const [name, ...expected] of [
+      ["claude_desktop_config.json", "${V}", "x$V"],
+      [".mcp.json", "1", "x$V"],
+      [".cursor/mcp.json", "1", "x$V"],
+      [".gemini/settings.json", "1", "x1"],
+    ]
+  ) {
+    const { a } =
+      (await readConfig(folder.write(name, text), { env: { V: "1" } })).servers;
+    assertEquals([a.command, a.env?.K], expected);
+  }
+});
+
+processTest("an envFile is read, and the entry's own env wins", async () => {
+  using folder = tempFolder();
+  folder.write(
+    ".env",
+    '\uFEFF# c\r\nexport A = 1 # c\r\n\r\nB="x\\ny # \\""\r\nC=\'${A}\r\n2\'\r\nD=a#b=c \r\nE=\r\nF= # c\r\nG=#x\r\nH=file',
+  );
+  folder.write("bad.env", 'A=1\nB="s3cret\n');
+  const entry = (envFile: string) => ({
+    command: "run",
+    envFile,
+    env: { H: "own" },
+  });
+  const servers = {
+    a: entry("${workspaceFolder}/.env"),
+    b: entry("bad.env"),
+    c: entry("gone.env"),
+  };
+  const config = await readConfig(
+    folder.write(".vscode/mcp.json", JSON.stringify({ servers })),
+  );
+  assertEquals(config.servers.a.env, {
+    A: "1",
+    B: 'x\ny # "',
+    C: "${A}\n2",
+    D: "a#b=c",
+    E: "",
+    F: "",
+    G: "#x",
+    H: "own",
+  });
+  assertEquals(config.skipped, [
+    { name: "b", reason: "Cannot read envFile:2:1: it is not NAME=value" },
+    { name: "c", reason: 'its "envFile" does not exist' },
+  ]);
+});
+
+processTest(
+  "reading launches nothing, and connect takes what was read",
+  async () => {
+    using folder = tempFolder();
+    const { command, args } = rogue("log=${workspaceFolder}/log");
+    const servers = {
+      a: {
+        command,
+        args,
+        cwd: "${workspaceFolder}",
+        env: { COPY: "${env:PATH}" },
+      },
+    };
+    const config = await readConfig(
+      new URL(
+        `file://${
+          folder.write(".vscode/mcp.json", JSON.stringify({ servers }))
+        }`,
+      ),
+    );
+    assertThrows(
+      () => Deno.statSync(`${folder.path}/log`),
+      Deno.errors.NotFound,
+    );
+    await using client = await connect(config.servers.a);
+    const { env, cwd } = await client.request<Json>("env");
+    assertEquals([env.COPY, cwd], [Deno.env.get("PATH"), folder.path]);
+  },
+);

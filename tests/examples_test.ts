@@ -1,0 +1,217 @@
+// Runs every file in examples/.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import {
+  Client,
+  StreamableHTTPClientTransport,
+} from "npm:@modelcontextprotocol/client@2.6.0";
+import { toTransport } from "../extras/sdk.ts";
+import { connect, launch } from "../mod.ts";
+import {
+  childrenOf,
+  encode,
+  ERAS,
+  info,
+  isAlive,
+  type Json,
+  linesOf,
+  MODERN,
+  path,
+  processTest,
+  run,
+  script,
+  start,
+  stdFlags,
+  tempFolder,
+} from "./helpers.ts";
+
+const example = (name: string, args: string[] = [], flags: string[] = []) =>
+  script(`examples/${name}`, args, flags);
+const HOST = ["--allow-run", "--allow-env"];
+
+processTest("every example is run by a test here", () => {
+  const source = Deno.readTextFileSync(path("tests/examples_test.ts"));
+  for (const { name } of Deno.readDirSync(path("examples"))) {
+    if (name !== "handlers.ts") {
+      assertStringIncludes(source, `example("${name}"`);
+    }
+  }
+});
+
+processTest(
+  "the demo shows the three streams and the answer, and downloads nothing",
+  async () => {
+    using folder = tempFolder();
+    const { code, stdout, stderr } = await run({
+      command: Deno.execPath(),
+      args: ["task", "demo"],
+      cwd: path(""),
+      env: { DENO_DIR: folder.path },
+    });
+    assertEquals([code, stderr.includes("Download")], [0, false]);
+    for (
+      const text of [
+        'stdin   {"jsonrpc"',
+        'stdout  {"jsonrpc"',
+        "stderr  Counting",
+        'says {"words":12',
+      ]
+    ) {
+      assertStringIncludes(stdout, text);
+    }
+    assertEquals((await run(example("client.ts", [], HOST))).code, 0);
+  },
+);
+
+processTest("the bare example calls the tool without the library", async () => {
+  const { stdout } = await run(
+    example("bare.ts", [], ["--allow-run", ...stdFlags()]),
+  );
+  assertEquals(
+    stdout,
+    '{"words":4,"commonest":["one","message","a"]}\nThe server exited with code 0\n',
+  );
+});
+
+processTest(
+  "the SDK example serves a zod tool, with no permission",
+  async () => {
+    for (const era of ERAS) {
+      await using client = await connect(example("sdk_server.ts"), {
+        versions: [era],
+      });
+      const { content } = await client.request("tools/call", {
+        name: "add",
+        arguments: { a: 2, b: 3 },
+      });
+      assertEquals(content, [{ type: "text", text: "5" }]);
+    }
+  },
+);
+
+processTest("the progress example finishes, or stops at Ctrl-C", async () => {
+  const { stdout } = await run(example("progress.ts", ["500000"], HOST));
+  assertEquals(
+    stdout,
+    "500000 of 500000\nThere are 41538 primes up to 500000\n",
+  );
+
+  const child = start(example("progress.ts", ["1e12"], HOST));
+  let children: Json[] = [];
+  let last;
+  for await (last of linesOf(child.stdout)) {
+    if (children.length > 0) continue;
+    children = childrenOf(child.pid);
+    child.kill("SIGINT");
+  }
+  await child.stdin.close();
+  assertEquals([
+    last,
+    await new Response(child.stderr).text(),
+    (await child.status).code,
+  ], ["Cancelled", "", 0]);
+  assert(!children.some(({ pid }) => isAlive(pid)));
+});
+
+processTest(
+  "the HTTP example gives the same results as stdio, and checks Host and Origin",
+  async () => {
+    await using server = launch({
+      ...example("http.ts", ["0"], ["--allow-net=127.0.0.1"]),
+      gracePeriod: 0,
+    });
+    const url = new URL(
+      (await linesOf(server.readable).getReader().read()).value!,
+    );
+
+    for (const era of ERAS) {
+      const outcomes = [];
+      for (
+        const transport of [
+          new StreamableHTTPClientTransport(url),
+          toTransport(launch(example("server.ts"))),
+        ]
+      ) {
+        const client = new Client(info, {
+          versionNegotiation: { mode: era === MODERN ? "auto" : "legacy" },
+        });
+        await client.connect(transport);
+        const call = (name: string, text: unknown) =>
+          client.callTool({ name, arguments: { text } });
+        const error: Json = await assertRejects(
+          () => call("nope", ""),
+          Error,
+          "Unknown tool",
+        );
+        outcomes.push([
+          client.getNegotiatedProtocolVersion(),
+          await call("count_words", "a b a"),
+          await call("count_words", 5),
+          await client.listTools(),
+          error.code,
+        ]);
+        await client.close();
+      }
+      assertEquals(outcomes[0], outcomes[1]);
+      assertEquals([outcomes[0][0], outcomes[0][1].content[0].text], [
+        era,
+        '{"words":3,"commonest":["a","b"]}',
+      ]);
+    }
+
+    for (
+      const headers of [
+        "Host: evil.example",
+        `Host: ${url.host}\r\nOrigin: https://evil.example`,
+      ]
+    ) {
+      const socket = await Deno.connect({
+        hostname: url.hostname,
+        port: Number(url.port),
+      });
+      await socket.write(
+        encode(`GET /mcp HTTP/1.1\r\n${headers}\r\nConnection: close\r\n\r\n`),
+      );
+      assertStringIncludes(
+        await new Response(socket.readable).text(),
+        "HTTP/1.1 403",
+      );
+    }
+  },
+);
+
+processTest("a capture of format 1 reads as a timeline", async () => {
+  const read = (file: string) =>
+    run(example("read_capture.ts", [file], ["--allow-read", ...stdFlags()]));
+  const { code, stdout, stderr } = await read(
+    path("tests/fixtures/capture_v1.jsonl"),
+  );
+  assertEquals([code, stderr], [
+    0,
+    "Line 9 is not a whole record; it is skipped\n",
+  ]);
+  assertEquals(stdout.replace(/^\S+Z /gm, "").split("\n"), [
+    "41 --> tools/call #1",
+    "41 <-- roots/list #1",
+    "41 --> result for roots/list #1 in 5 ms",
+    "41 log \\u001b[31mred\\u000d",
+    "41 <-- not UTF-8: base64 Y2Fm6Q==",
+    "41 <-- error -32603 (No) for tools/call #1 in 250 ms",
+    '41 --> tools/list #"a"',
+    "41 <-- not a message: working...",
+    '42 <-- result for no known request, #"a"',
+    'Never answered: tools/list #"a"',
+    "",
+  ]);
+  using folder = tempFolder();
+  const future = await read(folder.write("future", '{"v":2}\n'));
+  assertEquals([future.code, future.stderr], [
+    1,
+    "Line 1 is not in capture format 1\n",
+  ]);
+});

@@ -1,0 +1,244 @@
+// No process is left behind, however the client or the server ends.
+
+import { assert, assertEquals, assertRejects } from "@std/assert";
+import {
+  type Command,
+  connect,
+  ConnectionClosedError,
+  launch,
+} from "../mod.ts";
+import {
+  childrenOf,
+  isAlive,
+  type Json,
+  linesOf,
+  MIB,
+  ours,
+  processTest,
+  rogue,
+  script,
+  start,
+  tempFolder,
+  until,
+  words,
+} from "./helpers.ts";
+
+/** The `; :` stops the shell from replacing itself with the server. */
+const underShell = (inner: Command) => ({
+  ...inner,
+  command: "sh",
+  args: ["-c", '"$@"; :', "sh", ...words(inner)],
+});
+const stubborn = (...more: string[]) => ({
+  ...rogue("ignore-eof", "ignore-term", ...more),
+  gracePeriod: 100,
+});
+
+processTest(
+  "close climbs from EOF to SIGTERM to SIGKILL, only as far as it must",
+  async () => {
+    using folder = tempFolder();
+    const log = `${folder.path}/log`;
+    for (
+      const [command, signal] of [
+        [{ ...rogue(), gracePeriod: 1e9 }, null],
+        [{ ...rogue("ignore-eof"), gracePeriod: 500 }, "SIGTERM"],
+        [{ ...stubborn(`log=${log}`), gracePeriod: 500 }, "SIGKILL"],
+      ] as const
+    ) {
+      const server = launch(command);
+      await (await connect(() => server)).close();
+      assertEquals([(await server.status).signal, childrenOf(Deno.pid)], [
+        signal,
+        [],
+      ]);
+    }
+    assertEquals(Deno.readTextFileSync(log).split("\n").slice(-3), [
+      "EOF",
+      "SIGTERM",
+      "",
+    ]);
+  },
+);
+
+for (
+  const [name, command] of Object.entries({
+    "runs under sh -c": () => underShell(stubborn()),
+    "starts a child of its own": () => rogue("child"),
+    "starts a child that ignores SIGTERM": () => ({
+      ...rogue("stubborn-child"),
+      gracePeriod: 100,
+    }),
+  })
+) {
+  processTest(`close leaves no process of a server that ${name}`, async () => {
+    const client = await connect(command());
+    const { pid, helper = pid } = await client.request<Json>("pid");
+    assert(isAlive(pid) && isAlive(helper));
+    await client.close();
+    assertEquals([isAlive(pid), isAlive(helper), childrenOf(Deno.pid)], [
+      false,
+      false,
+      [],
+    ]);
+  });
+}
+
+processTest(
+  "close leaves no process of a server that runs under npx",
+  async () => {
+    const quoted = words(stubborn()).map((word) => `'${word}'`).join(" ");
+    const client = await connect({
+      ...stubborn(),
+      command: "npx",
+      args: ["--offline", "-c", quoted],
+    });
+    const { pid } = await client.request<Json>("pid");
+    await client.close();
+    assertEquals([isAlive(pid), childrenOf(Deno.pid)], [false, []]);
+  },
+  ["npx"],
+);
+
+processTest(
+  "close does not hang behind a write that the server never reads",
+  async () => {
+    const server = launch({ command: "sleep", args: ["300"], gracePeriod: 50 });
+    const blocked = server.writable.getWriter().write(new Uint8Array(MIB))
+      .catch(() => "failed");
+    await server.close();
+    assertEquals([(await server.status).signal, await blocked], [
+      "SIGTERM",
+      "failed",
+    ]);
+  },
+);
+
+processTest(
+  "a crash is seen, and cleaned up, while a grandchild holds the pipes",
+  async () => {
+    await using client = await connect({
+      ...rogue("stubborn-child"),
+      gracePeriod: 300,
+    }, { restart: false });
+    const { helper } = await client.request<Json>("pid");
+    await assertRejects(
+      () => client.request("crash"),
+      ConnectionClosedError,
+      "code 7",
+    );
+    await client.closed;
+    assert(!isAlive(helper));
+  },
+);
+
+processTest(
+  "a server that closes its stdout and lives on is ended",
+  async () => {
+    const command = {
+      command: "sh",
+      args: ["-c", "exec sleep 300 >&-"],
+      gracePeriod: 50,
+    };
+    await assertRejects(
+      () => connect(command, { versions: ["2026-07-28"] }),
+      ConnectionClosedError,
+      "closed the connection",
+    );
+    assertEquals(childrenOf(Deno.pid), []);
+  },
+);
+
+processTest("a failed or aborted connect leaves no process", async () => {
+  const mute = underShell(stubborn("mute"));
+  await assertRejects(
+    () => connect(mute, { timeout: 200, probeTimeout: 10 }),
+    DOMException,
+    "initialize",
+  );
+  await assertRejects(() => connect(mute, { maxMessageBytes: 0 }), RangeError);
+  await assertRejects(
+    () => connect(stubborn("legacy"), { versions: ["2024-11-05"] }),
+    Error,
+    "Cannot agree",
+  );
+  for (const when of ["before", "at once", "during the probe"]) {
+    const controller = new AbortController();
+    const abort = () => controller.abort(new Error(when));
+    if (when === "before") abort();
+    const connecting = connect(mute, { signal: controller.signal, tap: abort });
+    if (when === "at once") abort();
+    await assertRejects(() => connecting, Error, when);
+    assertEquals(childrenOf(Deno.pid), []);
+  }
+});
+
+async function host(command: Command, permission: string) {
+  const child = start(
+    script("tests/fixtures/host.ts", [JSON.stringify(command)], [permission]),
+  );
+  const lines = linesOf(child.stdout).getReader();
+  const { pid, helper } = JSON.parse((await lines.read()).value!);
+  return {
+    child,
+    pid,
+    helper,
+    async [Symbol.asyncDispose]() {
+      await Promise.all([
+        child.stdin.close().catch(() => {}),
+        child.stderr.cancel(),
+        lines.cancel(),
+        child.status,
+      ]);
+    },
+  };
+}
+
+for (const signal of ["SIGINT", "SIGKILL"] as const) {
+  processTest(
+    `no process is left 5 s after the host gets ${signal}`,
+    async () => {
+      await using running = await host(
+        underShell(stubborn("stubborn-child")),
+        "--allow-run",
+      );
+      const children = childrenOf(running.child.pid).map(({ pid }) => pid);
+      assertEquals(children.length, 2); // The shell and the watchdog.
+      running.child.kill(signal);
+      await running.child.status;
+      await until(
+        () => ![running.pid, running.helper, ...children].some(isAlive),
+        5000,
+      );
+    },
+  );
+}
+
+const scoped = () => `--allow-run=${Deno.execPath()}`;
+
+processTest(
+  "with scoped permission, close ends the child but not its children",
+  async () => {
+    await using running = await host(stubborn("child"), scoped());
+    try {
+      assertEquals(childrenOf(running.child.pid).length, 1); // No watchdog.
+      await running.child.stdin.close();
+      assertEquals([
+        (await running.child.status).code,
+        isAlive(running.pid),
+        isAlive(running.helper),
+      ], [0, false, true]);
+    } finally {
+      Deno.kill(running.helper, "SIGKILL");
+    }
+  },
+);
+
+processTest(
+  "with scoped permission, a killed host's server still exits at EOF",
+  async () => {
+    await using running = await host(ours({ timer: true }), scoped());
+    running.child.kill("SIGKILL");
+    await until(() => !isAlive(running.pid));
+  },
+);

@@ -1,0 +1,206 @@
+// The official SDK on our transport. No `toTransport` here has a cast.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import { Client as Client2 } from "npm:@modelcontextprotocol/client@2.6.0";
+import { Client as Client1 } from "npm:@modelcontextprotocol/sdk@1.32.3/client";
+import { toTransport } from "../extras/sdk.ts";
+import { type Command, ConnectionClosedError, launch, serve } from "../mod.ts";
+import {
+  channelPair,
+  childrenOf,
+  info,
+  type Json,
+  LEGACY,
+  MIB,
+  MODERN,
+  ours,
+  parseLines,
+  processTest,
+  rawPeer,
+  request,
+  rogue,
+  run,
+  script,
+} from "./helpers.ts";
+
+// These errors would go missing if an SDK's types did, and so accepted anything.
+// @ts-expect-error: not a transport
+((client: Client1) => client.connect({}));
+// @ts-expect-error: not a transport
+((client: Client2) => client.connect({}));
+
+const sdkServer = (major: string) =>
+  script("tests/fixtures/sdk_server.ts", [major, "ours"], ["-A"]);
+
+const CLIENTS = {
+  "1.x": () => new Client1(info),
+  "2.x legacy": () => new Client2(info),
+  "2.x modern": () =>
+    new Client2(info, { versionNegotiation: { mode: "auto" } }),
+};
+
+for (const [name, create] of Object.entries(CLIENTS)) {
+  const open = async (command: Command, options = {}) => {
+    const client = create();
+    const errors: Error[] = [];
+    client.onerror = (error) => errors.push(error);
+    const server = launch(command);
+    await client.connect(toTransport(server, options));
+    return {
+      client,
+      server,
+      errors,
+      [Symbol.asyncDispose]: () => client.close(),
+    };
+  };
+
+  for (const major of ["1", "2"]) {
+    processTest(
+      `an SDK ${name} client and an SDK ${major}.x server both run on our transport`,
+      async () => {
+        await using link = await open(sdkServer(major));
+        const { client, server, errors } = link;
+        assertEquals((await client.callTool({ name: "hello" })).content, [{
+          type: "text",
+          text: "hello",
+        }]);
+        if (client instanceof Client2) {
+          assertEquals(
+            client.getNegotiatedProtocolVersion(),
+            name === "2.x modern" && major === "2" ? MODERN : LEGACY,
+          );
+        }
+        await client.close();
+        assertEquals([await server.status, errors, childrenOf(Deno.pid)], [
+          { code: 0, signal: null, stderr: "a log\n" },
+          [],
+          [],
+        ]);
+      },
+    );
+  }
+
+  processTest(
+    `a crash's code and stderr reach the onerror of an SDK ${name} client`,
+    async () => {
+      await using link = await open(ours());
+      const client: Json = link.client;
+      const anything = {
+        "~standard": {
+          version: 1,
+          vendor: "test",
+          validate: (value: Json) => ({ value }),
+        },
+      };
+      await assertRejects(
+        () => client.request({ method: "crash" }, anything),
+        Error,
+        "closed",
+      );
+      const [error] = link.errors;
+      assert(error instanceof ConnectionClosedError);
+      assertEquals([error.exitCode, error.stderr], [7, "out of cheese\n"]);
+    },
+  );
+
+  processTest(`a crash at start reaches an SDK ${name} client`, async () => {
+    const client = create();
+    const errors: Error[] = [];
+    client.onerror = (error) => errors.push(error);
+    await assertRejects(
+      () => client.connect(toTransport(launch(rogue("no-key")))),
+      Error,
+    );
+    assertStringIncludes(
+      errors.join(),
+      "code 3. Its stderr ended:\nAPI_KEY is missing",
+    );
+    assertEquals(childrenOf(Deno.pid), []);
+  });
+
+  processTest(
+    `an answer past the limit fails at once for an SDK ${name} client`,
+    async () => {
+      await using link = await open(ours(), { maxMessageBytes: MIB });
+      const echo = (text: string) =>
+        link.client.callTool({ name: "echo", arguments: { text } });
+      await assertRejects(
+        () => echo("x".repeat(MIB)),
+        Error,
+        "limit of 1048576 bytes",
+      );
+      assertEquals((await echo("a")).content, [{ type: "text", text: "a" }]);
+    },
+  );
+}
+
+for (const major of ["1", "2"]) {
+  processTest(
+    `an SDK ${major}.x server answers a bad line, finishes at EOF and exits`,
+    async () => {
+      const params = {
+        protocolVersion: LEGACY,
+        capabilities: {},
+        clientInfo: info,
+      };
+      const lines = [{ id: 1, method: "initialize", params }, {
+        id: 2,
+        method: "tools/call",
+        params: { name: "slow" },
+      }]
+        .map((message) =>
+          `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`
+        );
+      const { code, stdout } = await run(
+        sdkServer(major),
+        `{oops\n${lines.join("")}`,
+      );
+      const [bad, , slow] = parseLines(stdout);
+      assertEquals([code, bad.error.code, slow.result.content[0].text], [
+        0,
+        -32700,
+        "done",
+      ]);
+    },
+  );
+}
+
+processTest(
+  "a transport that never started still ends its process",
+  async () => {
+    await toTransport(launch(ours())).close();
+    assertEquals(childrenOf(Deno.pid), []);
+  },
+);
+
+Deno.test("an SDK client runs on a channel in memory", async () => {
+  const [near, channel] = channelPair();
+  const server = serve({
+    info,
+    channel,
+    handlers: { "tools/list": () => ({ tools: [] }) },
+  });
+  const client = new Client2(info);
+  await client.connect(toTransport(near));
+  assertEquals((await client.listTools()).tools, []);
+  await client.close();
+  await server.closed;
+});
+
+Deno.test("a result with no JSON form still answers its request", async () => {
+  const [near, channel] = channelPair();
+  const [peer, transport] = [rawPeer(near), toTransport(channel)];
+  await transport.start();
+  await peer.write(request(1, "a"));
+  await assertRejects(
+    () => transport.send({ jsonrpc: "2.0", id: 1, result: { n: 1n } }),
+    TypeError,
+  );
+  assertEquals((await peer.next()).error.code, -32603);
+  await transport.close();
+});

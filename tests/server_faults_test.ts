@@ -1,0 +1,326 @@
+// What a server receives or does, as a real process with no permissions.
+
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import {
+  encode,
+  type Json,
+  latin1,
+  LEGACY,
+  MIB,
+  ours,
+  parseLines,
+  peakMemory,
+  processTest,
+  rawPeer,
+  request,
+  run,
+  start,
+  tempFolder,
+  words,
+} from "./helpers.ts";
+
+function open(options?: Json) {
+  const child = start(ours(options));
+  const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
+  const stderr = new Response(child.stderr).text();
+  return {
+    ...peer,
+    child,
+    stderr,
+    /** After every fault the connection works, and ends cleanly. */
+    async finish() {
+      assertEquals(
+        (await peer.ask(request("last", "echo", { value: 1 }))).result.value,
+        1,
+      );
+      await peer.end();
+      assertEquals([await peer.rest(), (await child.status).code], [[], 0]);
+      return await stderr;
+    },
+  };
+}
+
+const deep = `${"[".repeat(5_000_000)}${"]".repeat(5_000_000)}`;
+const BAD_LINES: [
+  name: string,
+  line: string,
+  code: number,
+  id: unknown,
+  text: string,
+][] = [
+  ["broken JSON", "{oops\n", -32700, undefined, "not JSON"],
+  [
+    "a byte that is not UTF-8",
+    request(3, "crash", { a: "caf\xe9" }),
+    -32700,
+    3,
+    "UTF-8",
+  ],
+  [
+    "a request with no jsonrpc",
+    '{"id":7,"method":"tools/list"}\n',
+    -32600,
+    7,
+    "jsonrpc",
+  ],
+  ["a batch", `[${request(1, "crash").trim()}]\n`, -32600, undefined, "batch"],
+  ["a null id", request(null, "crash"), -32600, undefined, "id"],
+  ["a fractional id", request(1.5, "crash"), -32600, undefined, "id"],
+  ["an unsafe id", request(2 ** 53, "crash"), -32600, undefined, "id"],
+  [
+    "header framing",
+    "Content-Length: 52\r\n\r\n",
+    -32700,
+    undefined,
+    "Content-Length header framing, but MCP uses one message a line",
+  ],
+  [
+    "nesting past the limit",
+    request(4, "crash", { a: "@" }).replace('"@"', deep),
+    -32600,
+    4,
+    "limit of 1000 levels",
+  ],
+];
+
+for (const [name, line, code, id, text] of BAD_LINES) {
+  processTest(
+    `a server answers ${name} with ${code}, and carries on`,
+    async () => {
+      const server = open();
+      for (const initialized of [false, true]) {
+        if (initialized) {
+          await server.send({
+            id: 0,
+            method: "initialize",
+            params: { protocolVersion: LEGACY },
+          });
+          await server.next();
+        }
+        const answer = await server.ask(latin1(line));
+        assertEquals([answer.error.code, answer.id, "id" in answer], [
+          code,
+          id,
+          id !== undefined,
+        ]);
+        assertStringIncludes(answer.error.message, text);
+      }
+      assertStringIncludes(await server.finish(), text);
+    },
+  );
+}
+
+processTest(
+  "a server takes a BOM, CRLF, blank lines and no final newline",
+  async () => {
+    const [one, two] = [request(1, "echo"), request(2, "echo")];
+    const clean = await run(ours(), one + two);
+    const messy = await run(
+      ours(),
+      `\uFEFF${one.trim()}\r\n\r\n\n${two.trim()}`,
+    );
+    assertEquals([messy.stdout, parseLines(clean.stdout).length], [
+      clean.stdout,
+      2,
+    ]);
+  },
+);
+
+processTest("a server answers a message of 20 MiB", async () => {
+  const server = open();
+  const value = "é🙂xxxx".repeat(2 * MIB);
+  assert(
+    (await server.ask(request(1, "echo", { value }))).result.value === value,
+  );
+  await server.finish();
+});
+
+processTest(
+  "a server refuses a line of 70 MiB with its id and the limit",
+  async () => {
+    const server = open();
+    const params = { a: "x".repeat(70 * MIB) };
+    for (
+      const line of [
+        request(5, "crash", params),
+        `${
+          JSON.stringify({ method: "crash", params, jsonrpc: "2.0", id: 5 })
+        }\n`,
+      ]
+    ) {
+      const { id, error } = await server.ask(line);
+      assertEquals([id, error.code], [5, -32600]);
+      assertStringIncludes(error.message, "limit of 67108864 bytes");
+    }
+    await server.finish();
+  },
+);
+
+processTest("a line of 1 GiB keeps a server under 300 MiB", async () => {
+  const server = open();
+  await server.write('{"jsonrpc":"2.0","id":1,"method":"echo","params":{"a":"');
+  const chunk = encode("x".repeat(MIB));
+  for (let n = 0; n < 1024; n++) await server.write(chunk);
+  assertEquals((await server.next()).error.code, -32600);
+  const peak = peakMemory(server.child.pid);
+  assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+  await server.write("\n");
+  await server.finish();
+});
+
+processTest(
+  "a handler that throws or returns a BigInt gets -32603",
+  async () => {
+    const server = open();
+    for (const method of ["throw", "bigint"]) {
+      assertEquals(
+        (await server.ask(request(1, method))).error.code,
+        -32603,
+      );
+    }
+    assertStringIncludes(
+      await server.finish(),
+      'the handler for "throw" failed: Error: boom at ',
+    );
+  },
+);
+
+processTest(
+  "the default onError is rate-limited, and escapes control characters",
+  async () => {
+    const { stdout, stderr } = await run(ours(), "\x1b[2J\n".repeat(2000));
+    assertEquals(parseLines(stdout).length, 2000);
+    assert(stderr.split("\n").length < 200 && !stderr.includes("\x1b"));
+    assertStringIncludes(stderr, "more errors are not shown");
+  },
+);
+
+processTest(
+  "a request that is running at EOF is answered, then the server exits 0",
+  async () => {
+    const { code, stdout, stderr } = await run(
+      ours(),
+      request(1, "sleep", { ms: 700 }),
+    );
+    assertEquals([code, parseLines(stdout)[0].result.slept, stderr], [
+      0,
+      700,
+      "onClose ran\n",
+    ]);
+  },
+);
+
+processTest("a server exits 0 at EOF while a timer is alive", async () => {
+  assertEquals((await run(ours({ timer: true }))).code, 0);
+});
+
+processTest("a server exits even if onClose hangs", async () => {
+  const { code, stderr } = await run(ours({ timer: true, hangOnClose: true }));
+  assertEquals(code, 0);
+  assertStringIncludes(stderr, "Gave up on onClose");
+});
+
+processTest(
+  "with exit off, the process lives on after the server",
+  async () => {
+    const { code, stderr } = await run(ours({ exit: false, afterwards: 1200 }));
+    assertEquals([code, stderr], [0, "onClose ran\nstill here\n"]);
+  },
+);
+
+processTest(
+  "a closed stdout is a quiet exit 0, with no wait for requests",
+  async () => {
+    const child = start(ours({ timer: true, gracePeriod: 1e9 }));
+    await child.stdout.cancel();
+    const writer = child.stdin.getWriter();
+    await writer.write(encode(request(1, "hang") + request(2, "echo")));
+    assertEquals([
+      await new Response(child.stderr).text(),
+      (await child.status).code,
+    ], ["onClose ran\n", 0]);
+    await writer.close();
+  },
+);
+
+processTest(
+  "SIGTERM is a quiet exit 0 that answers what is running",
+  async () => {
+    const server = open({ timer: true, gracePeriod: 1e9 });
+    await server.ask(request(1, "hang") + request(2, "echo"));
+    server.child.kill("SIGTERM");
+    assertEquals(
+      (await server.rest()).map(({ id, error }) => [id, error.code]),
+      [[1, -32603]],
+    );
+    assertEquals([await server.stderr, (await server.child.status).code], [
+      "onClose ran\n",
+      0,
+    ]);
+    await server.end();
+  },
+);
+
+processTest("a closed stderr does not stop a server that logs", async () => {
+  const child = start(ours());
+  await child.stderr.cancel();
+  const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
+  await peer.write(`oops\n${request(1, "log")}`);
+  await peer.end();
+  assertEquals([
+    (await peer.rest())[1].result.resultType,
+    (await child.status).code,
+  ], ["complete", 0]);
+});
+
+processTest(
+  "a client that does not read bounds the server's memory, and loses nothing",
+  async () => {
+    const server = open();
+    const count = 600;
+    // These fit in the pipe, and their answers would take 600 MiB.
+    await server.send({
+      id: "init",
+      method: "initialize",
+      params: { protocolVersion: LEGACY },
+    });
+    await server.write(
+      Array.from(
+        { length: count },
+        (_, id) =>
+          `{"jsonrpc":"2.0","id":${id},"method":"big","params":{"size":${MIB}}}\n`,
+      ).join(""),
+    );
+    await server.next();
+    for (let id = 0; id < count; id++) {
+      const answer = await server.next();
+      assertEquals([answer.id, answer.result.text.length], [id, MIB]);
+    }
+    const peak = peakMemory(server.child.pid);
+    assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+    await server.finish();
+  },
+);
+
+processTest("a client may write 2,000 requests before it reads", async () => {
+  const server = open();
+  const value = "x".repeat(2000);
+  await server.write(
+    Array.from({ length: 2000 }, (_, id) => request(id, "echo", { value }))
+      .join(""),
+  );
+  for (let id = 0; id < 2000; id++) assertEquals((await server.next()).id, id);
+  await server.finish();
+});
+
+processTest("a server works with files as its stdin and stdout", async () => {
+  using folder = tempFolder();
+  const value = "x".repeat(MIB);
+  folder.write("in", request(1, "echo", { value }));
+  const args = ["-c", '"$@" <in >out', "sh", ...words(ours())];
+  assertEquals((await run({ command: "sh", args, cwd: folder.path })).code, 0);
+  assert(
+    parseLines(Deno.readTextFileSync(`${folder.path}/out`))[0].result.value ===
+      value,
+  );
+});
