@@ -1,0 +1,5 @@
+import { toTransport } from "../../extras/sdk.ts";
+import { claimStdio } from "../../server.ts";
+import { serveTransport } from "./echo.mjs";
+
+await serveTransport(toTransport(claimStdio()));

@@ -1,0 +1,4 @@
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { serveTransport } from "./echo.mjs";
+
+await serveTransport(new StdioServerTransport());
