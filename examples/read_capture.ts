@@ -54,6 +54,12 @@ function parse(text: string): CaptureRecord | undefined {
   }
 }
 
+function isFormat1(record: CaptureRecord): boolean {
+  return record?.v === 1 && Object.hasOwn(ARROWS, record.stream) &&
+    Date.parse(record.time) >= 0 &&
+    typeof (record.line ?? record.base64) === "string";
+}
+
 async function printTimeline(path: string): Promise<void> {
   const lines = (await Deno.open(path)).readable
     .pipeThrough(new TextDecoderStream())
@@ -65,7 +71,7 @@ async function printTimeline(path: string): Promise<void> {
     const record = parse(text);
     if (record === undefined) {
       console.error(`Line ${number} is not a whole record; it is skipped`);
-    } else if (record?.v === 1) {
+    } else if (isFormat1(record)) {
       const { time, pid, stream } = record;
       const entry = `${time} ${pid} ${ARROWS[stream]} ${describe(record)}`;
       console.log(printable(entry.slice(0, 300)));

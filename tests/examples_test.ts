@@ -209,9 +209,8 @@ processTest("a capture of format 1 reads as a timeline", async () => {
     "",
   ]);
   using folder = tempFolder();
-  const future = await read(folder.write("future", '{"v":2}\n'));
-  assertEquals([future.code, future.stderr], [
-    1,
-    "Line 1 is not in capture format 1\n",
-  ]);
+  for (const record of ['{"v":2}', '{"v":1,"stream":"other","line":""}']) {
+    const { code, stderr } = await read(folder.write("other", record));
+    assertEquals([code, stderr], [1, "Line 1 is not in capture format 1\n"]);
+  }
 });

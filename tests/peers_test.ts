@@ -7,9 +7,7 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import { Client as Client2 } from "npm:@modelcontextprotocol/client@2.6.0";
-import { StdioClientTransport as Stdio2 } from "npm:@modelcontextprotocol/client@2.6.0/stdio";
 import { Client as Client1 } from "npm:@modelcontextprotocol/sdk@1.32.3/client";
-import { StdioClientTransport as Stdio1 } from "npm:@modelcontextprotocol/sdk@1.32.3/client/stdio.js";
 import {
   ElicitRequestSchema,
   ToolListChangedNotificationSchema,
@@ -160,6 +158,10 @@ const stdioOptions = () => ({
 
 for (const era of ERAS) {
   processTest(`the SDK 2.x client uses our server, in ${era}`, async () => {
+    // Importing it reads the environment, which a plain `deno test` may not.
+    const { StdioClientTransport: Stdio2 } = await import(
+      "npm:@modelcontextprotocol/client@2.6.0/stdio"
+    );
     const versionNegotiation = {
       mode: era === MODERN ? "auto" : "legacy",
     } as const;
@@ -193,6 +195,9 @@ for (const era of ERAS) {
 }
 
 processTest("the SDK 1.x client uses our server", async () => {
+  const { StdioClientTransport: Stdio1 } = await import(
+    "npm:@modelcontextprotocol/sdk@1.32.3/client/stdio.js"
+  );
   const client = new Client1(info, { capabilities: { elicitation: {} } });
   client.setRequestHandler(ElicitRequestSchema, accept);
   const changed = new Promise<unknown>((resolve) =>
