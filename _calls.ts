@@ -13,10 +13,9 @@ import {
   type ResultMessage,
   RpcError,
 } from "./_protocol.ts";
-import { Deadlines, type Timed } from "./_deadlines.ts";
 import { MAX_UNWRITTEN } from "./_outbox.ts";
 import { type Report, shield, toError } from "./_report.ts";
-import { timeoutError } from "./_wait.ts";
+import { onAbort, startTimer, timeoutError, type Timer } from "./_wait.ts";
 import type { Wire } from "./_wire.ts";
 
 /** The options of one request. */
@@ -29,14 +28,18 @@ export interface RequestOptions {
   onProgress?: (progress: Progress) => void;
 }
 
-interface Call extends Timed {
+interface Call {
   id: number;
   method: string;
   timeout: number;
-  options: RequestOptions;
+  /** When it times out, on the clock of `performance.now`. */
+  due: number;
+  /** Set while its clock is stopped: since when, and for how many reasons. */
+  held?: { since: number; count: number };
+  onProgress: RequestOptions["onProgress"];
   resolve(result: JsonObject): void;
   reject(reason: unknown): void;
-  onAbort?: () => void;
+  unwatch?(): void;
 }
 
 /** A handshake is never cancelled: the other side's era is not yet known. */
@@ -57,23 +60,25 @@ export class Calls {
    * calls alive past a collection, which costs an eighth of the throughput.
    */
   readonly #waiting: Record<number, Call> = Object.create(null);
-  readonly deadlines: Deadlines<Call> = new Deadlines(
-    () => this.waiting,
-    ({ id, method, timeout }) =>
-      this.#cancel(id, timeoutError(method, timeout)),
-  );
   #nextId = 1;
   #ended?: { reason: unknown };
+  /**
+   * One timer serves all calls: most are answered in time, so one for each
+   * would be set and cleared for nothing.
+   */
+  #timer?: Timer;
+  #timerDue = Infinity;
 
   constructor(wire: Wire, report: Report) {
     this.#wire = wire;
     this.#report = report;
   }
 
-  get waiting(): Call[] {
+  get waiting(): readonly Call[] {
     return Object.values(this.#waiting);
   }
 
+  /** The id of the next `request`, whether or not that gets sent. */
   get nextId(): number {
     return this.#nextId;
   }
@@ -87,34 +92,31 @@ export class Calls {
     method: string,
     params: JsonObject | undefined,
     timeout: number,
-    options: RequestOptions = {},
+    { signal, onProgress }: Omit<RequestOptions, "timeout"> = {},
   ): Promise<JsonObject> {
+    const id = this.#nextId++;
     return new Promise((resolve, reject) => {
-      const { signal, onProgress } = options;
       signal?.throwIfAborted();
       if (this.#ended) throw this.#ended.reason;
-      if (this.#wire.outbox.stuck) throw notReadingError(method);
-
-      const id = this.#nextId++;
+      if (this.#wire.outbox.stuck) throw notReadingError(`"${method}"`);
       if (onProgress) {
         const _meta = { ...members(params?._meta), progressToken: id };
         params = { ...params, _meta };
       }
       const due = performance.now() + timeout;
-      const call: Call = {
+      const unwatch = signal &&
+        onAbort(signal, () => this.#cancel(id, signal.reason));
+      this.#waiting[id] = {
         id,
         method,
         timeout,
-        options,
+        due,
+        onProgress,
         resolve,
         reject,
-        due,
-        holds: 0,
-        onAbort: signal && (() => this.#cancel(id, signal.reason)),
+        unwatch,
       };
-      this.#waiting[id] = call;
-      this.deadlines.watch(due);
-      signal?.addEventListener("abort", call.onAbort!);
+      this.#wakeBy(due);
       try {
         this.#wire.send({ jsonrpc: "2.0", id, method, params });
       } catch (error) {
@@ -139,7 +141,7 @@ export class Calls {
     const { progressToken, _meta, ...progress } = params;
     const call = this.#find(progressToken);
     if (!call) return this.#wasIssued(progressToken);
-    const { onProgress } = call.options;
+    const { onProgress } = call;
     if (!onProgress || typeof progress.progress !== "number") return false;
     const report = { ...progress, progress: progress.progress };
     shield(onProgress, "onProgress", this.#report)(report);
@@ -155,7 +157,42 @@ export class Calls {
   end(reason: unknown): void {
     this.#ended ??= { reason };
     for (const { id } of this.waiting) this.#cancel(id, reason);
-    this.deadlines.end();
+    clearTimeout(this.#timer);
+  }
+
+  /** Stops the clocks of the calls that now wait. Gives what restarts them. */
+  holdTimeouts(): () => void {
+    const calls = this.waiting;
+    for (const call of calls) {
+      (call.held ??= { since: performance.now(), count: 0 }).count++;
+    }
+    return () => {
+      for (const call of calls) {
+        if (--call.held!.count > 0) continue;
+        call.due += performance.now() - call.held!.since;
+        call.held = undefined;
+        this.#wakeBy(call.due);
+      }
+    };
+  }
+
+  #wakeBy(due: number): void {
+    if (due >= this.#timerDue || this.#ended) return;
+    clearTimeout(this.#timer);
+    this.#timerDue = due;
+    this.#timer = startTimer(() => this.#expire(), due - performance.now());
+  }
+
+  #expire(): void {
+    this.#timerDue = Infinity;
+    const now = performance.now();
+    let next = Infinity;
+    for (const { id, method, timeout, due, held } of this.waiting) {
+      if (held) continue;
+      if (due <= now) this.#cancel(id, timeoutError(method, timeout));
+      else next = Math.min(next, due);
+    }
+    this.#wakeBy(next);
   }
 
   #cancel(id: number, reason: unknown): void {
@@ -174,7 +211,7 @@ export class Calls {
     const call = this.#find(id);
     if (!call) return undefined;
     delete this.#waiting[call.id];
-    call.options.signal?.removeEventListener("abort", call.onAbort!);
+    call.unwatch?.();
     return call;
   }
 
@@ -195,9 +232,9 @@ export class Calls {
   }
 }
 
-function notReadingError(method: string): Error {
+export function notReadingError(what: string): Error {
   return new Error(
-    `Cannot send "${method}": the other side has stopped reading, and ` +
-      `unwritten output is over the limit of ${MAX_UNWRITTEN} bytes`,
+    `Cannot send ${what}: the other side has stopped reading, and ` +
+      `unwritten output is over the limit of ${MAX_UNWRITTEN} characters`,
   );
 }

@@ -40,8 +40,8 @@ export interface Context {
 
 /**
  * Answers one method with a plain object. To choose an error's code, throw an
- * `RpcError`. `params` may be annotated with a narrower type, but that is a
- * claim about the client: nothing checks it.
+ * `RpcError`. `params` may be annotated with a narrower `type` (an
+ * `interface` does not fit), but that is a claim which nothing checks.
  */
 export type Handler = {
   // TypeScript allows the narrower type for a method, but not for a function.
@@ -55,7 +55,7 @@ export type Caller = Pick<
 >;
 
 /** The parts of a server that a context speaks through. */
-export interface Voice {
+export interface Link {
   peer: Peer;
   subscribers: Subscribers;
   report: Report;
@@ -78,7 +78,7 @@ const RESERVED = [
 export function createContext(
   request: Incoming,
   caller: Caller,
-  { peer, subscribers, report }: Voice,
+  { peer, subscribers, report }: Link,
 ): Context {
   let latest = -Infinity;
   return {

@@ -12,14 +12,15 @@ import {
   Meta,
   MODERN,
   RpcError,
+  toInfo,
   type Versions,
 } from "./_protocol.ts";
 import {
   type Caller,
   createContext,
   type Handler,
+  type Link,
   LOG_LEVELS,
-  type Voice,
 } from "./_context.ts";
 import { wasReceived } from "./_calls.ts";
 import { checkInputRequired, needsInput, runRounds } from "./_input.ts";
@@ -82,14 +83,14 @@ export function impliedCapabilities(methods: string[]): JsonObject {
 
 export class Dispatcher {
   readonly #service: Service;
-  readonly #voice: Voice;
+  readonly #link: Link;
   readonly #resultMeta: JsonObject;
   /** Set by `initialize`. */
   #legacyCaller?: Caller;
 
-  constructor(service: Service, voice: Voice) {
+  constructor(service: Service, link: Link) {
     this.#service = service;
-    this.#voice = voice;
+    this.#link = link;
     this.#resultMeta = { [Meta.serverInfo]: service.info };
   }
 
@@ -111,8 +112,7 @@ export class Dispatcher {
       : this.#resultMeta;
     if (stamped.resultType === "complete") {
       if (!CACHEABLE.has(method)) return stamped;
-      stamped.ttlMs = Math.max(0, Math.floor(Number(result.ttlMs)) || 0);
-      stamped.ttlMs = Math.min(Number(stamped.ttlMs), Number.MAX_SAFE_INTEGER);
+      stamped.ttlMs = toTtl(result.ttlMs);
       stamped.cacheScope ??= "private";
     } else if (!needsInput(result) && !this.#service.capabilities.extensions) {
       throw new TypeError(`Cannot send resultType "${result.resultType}"`);
@@ -123,7 +123,7 @@ export class Dispatcher {
   #answerModern(request: Incoming, caller: Caller): Answer {
     const { method } = request;
     if (method === "subscriptions/listen") {
-      return this.#voice.subscribers.listen(request);
+      return this.#link.subscribers.listen(request);
     }
     if (method === "server/discover") {
       const { capabilities, instructions } = this.#service;
@@ -135,7 +135,7 @@ export class Dispatcher {
       return this.stamp(method, result);
     }
     const handler = this.#find(method);
-    const context = createContext(request, caller, this.#voice);
+    const context = createContext(request, caller, this.#link);
     return settle(
       () => handler(request.params, context),
       (result) => this.stamp(method, check(method, result, caller)),
@@ -146,7 +146,7 @@ export class Dispatcher {
   #answerLegacy(request: Incoming): Answer {
     const { method, params, controller: { signal } } = request;
     const { modern, legacy } = this.#service.versions;
-    const { subscribers, peer } = this.#voice;
+    const { subscribers, peer } = this.#link;
     if (method === "initialize") return this.#initialize(params);
     if (method === "ping" && legacy.length > 0) return {};
     if (method === "server/discover" && !modern) throw methodNotFound(method);
@@ -159,7 +159,7 @@ export class Dispatcher {
     }
 
     const handler = this.#find(method);
-    const context = createContext(request, caller, this.#voice);
+    const context = createContext(request, caller, this.#link);
     const retry = async (params: JsonObject): Promise<JsonObject> =>
       check(method, await handler(params, context), caller);
     // A person may be asked, so there is no timeout.
@@ -190,7 +190,7 @@ export class Dispatcher {
       clientCapabilities: members(params.capabilities),
       clientInfo: toInfo(params.clientInfo),
     };
-    this.#voice.subscribers.addLegacyClient();
+    this.#link.subscribers.addLegacyClient();
     return { protocolVersion, capabilities, serverInfo: info, instructions };
   }
 
@@ -252,8 +252,10 @@ function modernCaller(meta: JsonObject): Caller {
   return { protocolVersion, clientCapabilities, clientInfo };
 }
 
-function toInfo(value: unknown): Implementation | undefined {
-  return isObject(value) ? value as Implementation : undefined;
+/** The schema wants an integer, zero or more. */
+function toTtl(value: unknown): number {
+  const ttl = Math.min(Math.floor(Number(value)), Number.MAX_SAFE_INTEGER);
+  return ttl > 0 ? ttl : 0;
 }
 
 /** The modern revision retires -32002, and reserves codes that it may use. */

@@ -16,6 +16,7 @@ import {
   isFilter,
   type SubscriptionFilter,
 } from "./_subscriptions.ts";
+import { onAbort } from "./_wait.ts";
 
 /**
  * A stream of changes from the server, read with `for await`.
@@ -53,12 +54,12 @@ export class Feed implements Subscription {
   ): Promise<void> {
     const { promise } = this.#opening!;
     const abort = (): void => this.#end({ error: signal?.reason });
+    const unwatch = signal && onAbort(signal, abort);
     if (signal?.aborted) abort();
-    else signal?.addEventListener("abort", abort);
     this.#keepOpen(supervisor, session, filter)
       .then(() => this.#end(), (error) => this.#end({ error }))
-      .finally(() => signal?.removeEventListener("abort", abort));
-    return promise.then(() => void (session.succeeded = true));
+      .finally(unwatch);
+    return promise;
   }
 
   async *[Symbol.asyncIterator](): AsyncIterator<NotificationMessage> {
@@ -88,11 +89,11 @@ export class Feed implements Subscription {
     filter: SubscriptionFilter,
   ): Promise<void> {
     const { signal } = this.#stop;
-    const hear = this.#hear.bind(this);
+    const deliver = this.#deliver.bind(this);
     try {
       while (true) {
         try {
-          return await session.listen({ filter, signal, hear });
+          return await session.listen({ filter, signal, deliver });
         } catch (error) {
           const died = error instanceof ConnectionClosedError;
           if (!died || this.#opening || signal.aborted) throw error;
@@ -104,7 +105,7 @@ export class Feed implements Subscription {
     }
   }
 
-  #hear(notification: NotificationMessage): void {
+  #deliver(notification: NotificationMessage): void {
     if (this.#stop.signal.aborted) return;
     if (notification.method === ACKNOWLEDGED) {
       const { notifications } = members(notification.params);

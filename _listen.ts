@@ -17,20 +17,18 @@ import {
   matches,
   type SubscriptionFilter,
 } from "./_subscriptions.ts";
-import { abortable, ignore, timeoutError, within } from "./_wait.ts";
+import { abortable, ignore, inTime } from "./_wait.ts";
 
 /** One subscription, as the process that serves it sees it. */
 export interface Listener {
   filter: SubscriptionFilter;
   /** Aborts when the subscriber has had enough. */
   signal: AbortSignal;
-  hear(notification: NotificationMessage): void;
+  deliver(notification: NotificationMessage): void;
 }
 
 /** The subscriptions on one process. */
 export interface Listeners {
-  /** How many requests these subscriptions keep waiting. */
-  readonly openRequests: number;
   /** Resolves if the server ends the subscription, and otherwise rejects. */
   listen(listener: Listener): Promise<void>;
   /** Gives a notification to its listeners. Tells whether it was theirs. */
@@ -44,7 +42,7 @@ export class ModernListeners implements Listeners {
   readonly #calls: Calls;
   readonly #meta: JsonObject;
   readonly #timeout: number;
-  readonly #byId = new Map<unknown, Listener["hear"]>();
+  readonly #byId = new Map<unknown, Listener["deliver"]>();
 
   constructor(calls: Calls, meta: JsonObject, timeout: number) {
     this.#calls = calls;
@@ -52,26 +50,23 @@ export class ModernListeners implements Listeners {
     this.#timeout = timeout;
   }
 
-  get openRequests(): number {
-    return this.#byId.size;
-  }
-
-  async listen({ filter, signal, hear }: Listener): Promise<void> {
+  async listen({ filter, signal, deliver }: Listener): Promise<void> {
     const method = "subscriptions/listen";
     const id = this.#calls.nextId;
     const params = { notifications: filter, _meta: this.#meta };
     const acknowledged = Promise.withResolvers<void>();
     this.#byId.set(id, (notification) => {
       if (notification.method === ACKNOWLEDGED) acknowledged.resolve();
-      hear(notification);
+      deliver(notification);
     });
     // The request has no end, so only its acknowledgment is timed.
     const ended = this.#calls.request(method, params, Infinity, { signal });
     try {
-      const first = Promise.race([acknowledged.promise, ended]);
-      if (!await within(this.#timeout, first)) {
-        throw timeoutError(method, this.#timeout);
-      }
+      await inTime(
+        Promise.race([acknowledged.promise, ended]),
+        method,
+        this.#timeout,
+      );
       await ended;
     } catch (reason) {
       if (reason !== ENDED) throw reason;
@@ -95,7 +90,6 @@ export class ModernListeners implements Listeners {
 }
 
 export class LegacyListeners implements Listeners {
-  readonly openRequests = 0;
   readonly #calls: Calls;
   readonly #capabilities: JsonObject;
   readonly #timeout: number;
@@ -119,15 +113,18 @@ export class LegacyListeners implements Listeners {
     const uris = filter.resourceSubscriptions ?? [];
     // What arrives while the requests are out waits for the acknowledgment.
     const early: NotificationMessage[] = [];
-    const entry: Listener = { ...listener, hear: (each) => early.push(each) };
+    const entry: Listener = {
+      ...listener,
+      deliver: (each) => early.push(each),
+    };
     const signal = AbortSignal.any([listener.signal, this.#gone]);
     this.#filters.set(entry, filter);
     try {
       await Promise.all(uris.map((uri) => this.#ask("subscribe", uri, signal)));
       const params = { notifications: filter };
-      entry.hear = listener.hear;
-      entry.hear({ jsonrpc: "2.0", method: ACKNOWLEDGED, params });
-      for (const notification of early.splice(0)) entry.hear(notification);
+      entry.deliver = listener.deliver;
+      entry.deliver({ jsonrpc: "2.0", method: ACKNOWLEDGED, params });
+      for (const notification of early.splice(0)) entry.deliver(notification);
       await abortable(new Promise(() => {}), signal);
     } finally {
       this.#filters.delete(entry);
@@ -139,7 +136,7 @@ export class LegacyListeners implements Listeners {
     let taken = false;
     for (const [listener, filter] of this.#filters) {
       if (!matches(filter, notification.method, notification.params)) continue;
-      listener.hear(notification);
+      listener.deliver(notification);
       taken = true;
     }
     return taken;

@@ -78,6 +78,9 @@ export function refuse(
   return { ok: false, error: new FramingError(kind, message, envelope), line };
 }
 
+/** The default of `maxDepth`. */
+export const MAX_DEPTH = 1000;
+
 /** Parses a line that is not blank. */
 export function parseLine(line: string, maxDepth: number): Frame {
   if (nestsDeeperThan(maxDepth, line)) {
@@ -118,9 +121,13 @@ export function formatMessage(message: Message): string {
 /** The id and the direction of a parsed value, valid or not. */
 export function envelopeOf(value: unknown): Envelope {
   if (!isObject(value)) return { isResponse: false };
+  // A JSON log may have an "id" and an "error" too, but among other members.
+  const isRpc = "jsonrpc" in value ||
+    Object.keys(value).every((key) => ["id", "result", "error"].includes(key));
+  const hasOutcome = "result" in value || "error" in value;
   return {
     id: isId(value.id) ? value.id : undefined,
-    isResponse: !("method" in value) && ("result" in value || "error" in value),
+    isResponse: isRpc && hasOutcome && !("method" in value),
   };
 }
 

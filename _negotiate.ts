@@ -8,12 +8,12 @@ import {
   Code,
   ConnectionClosedError,
   type Implementation,
-  isObject,
   type JsonObject,
   members,
   Meta,
   MODERN,
   RpcError,
+  toInfo,
   type Versions,
 } from "./_protocol.ts";
 import type { Peer } from "./_peer.ts";
@@ -25,7 +25,7 @@ export interface ServerDescription {
   /** Its name and version, which a modern server may withhold. */
   readonly info?: Implementation;
   /** What it can do. */
-  readonly capabilities: JsonObject;
+  readonly capabilities: Record<string, JsonObject | undefined>;
   /** How to use it, written for a model. */
   readonly instructions?: string;
 }
@@ -132,8 +132,8 @@ function describe(
 ): ServerDescription {
   return {
     protocolVersion,
-    info: isObject(info) ? info as Implementation : undefined,
-    capabilities: isObject(capabilities) ? capabilities : {},
+    info: toInfo(info),
+    capabilities: { ...members(capabilities) } as Record<string, JsonObject>,
     instructions: typeof instructions === "string" ? instructions : undefined,
   };
 }

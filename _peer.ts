@@ -1,4 +1,4 @@
-// One connection, the same for both roles: it sorts what arrives into answers,
+// One connection, for either role: it sorts what arrives into answers,
 // notifications and requests, and sees each request through its handler.
 //
 // A request that arrived gets exactly one answer, or none if it was cancelled.
@@ -17,7 +17,7 @@ import {
   RpcError,
 } from "./_protocol.ts";
 import { isPayload } from "./_message.ts";
-import { Calls, wasReceived } from "./_calls.ts";
+import { Calls, notReadingError, wasReceived } from "./_calls.ts";
 import { type Report, toError } from "./_report.ts";
 import { Wire } from "./_wire.ts";
 
@@ -41,6 +41,9 @@ export interface PeerOptions
   onNotification(notification: NotificationMessage): void;
 }
 
+/** The default of `maxInFlight`. */
+export const MAX_IN_FLIGHT = 10_000;
+
 export class Peer {
   readonly wire: Wire;
   /** The requests that this side has sent. */
@@ -54,6 +57,7 @@ export class Peer {
     this.wire = new Wire(channel, {
       ...options,
       onMessage: (message) => this.#receive(message),
+      isBusy: () => this.#running.size > 0,
       awaits: (id) => this.calls.has(id),
       onBadAnswer: (id, error) => this.calls.reject(id, error),
     });
@@ -86,12 +90,10 @@ export class Peer {
 
   /** Aborts every running handler. A server also answers for them. */
   abortAll(reason: Error): void {
+    const answer = new RpcError(Code.internalError, reason.message);
     for (const request of this.#running.values()) {
-      if (!this.#options.isServer) this.#finish(request);
-      else {this.#fail(
-          request,
-          new RpcError(Code.internalError, reason.message),
-        );}
+      if (this.#options.isServer) this.#fail(request, answer);
+      else this.#finish(request);
       request.controller.abort(reason);
     }
   }
@@ -111,6 +113,10 @@ export class Peer {
   }
 
   #run({ id, method, params = {} }: RequestMessage): void {
+    // A client never stops reading, so this is what bounds its answers.
+    if (!this.#options.isServer && this.wire.outbox.stuck) {
+      return this.#options.report(notReadingError("an answer"));
+    }
     const refusal = this.#refusal(id);
     if (refusal) return this.wire.send({ jsonrpc: "2.0", id, error: refusal });
 
@@ -171,9 +177,6 @@ export class Peer {
   }
 }
 
-/** The default of `maxInFlight`. */
-export const MAX_IN_FLIGHT = 10_000;
-
 /** The first line of the cause goes on the wire. The stack stays here. */
 function internalError(thrown: unknown): ErrorMessage["error"] {
   const [cause] = String(toError(thrown).message).split("\n", 1);
@@ -182,8 +185,11 @@ function internalError(thrown: unknown): ErrorMessage["error"] {
 
 /** Checks that what a handler gave, or a caller passed, can be a payload. */
 export function toPayload(value: unknown, role: string): JsonObject {
-  if (isPayload(value)) return value;
-  const found = Object.prototype.toString.call(value).slice(8, -1);
+  const tag = Object.prototype.toString.call(value); // A Map would be sent as {}.
+  if (tag === "[object Object]" && isPayload(value)) return value;
+  const found = tag === "[object Object]"
+    ? "an object with toJSON"
+    : tag.slice(8, -1);
   throw new TypeError(
     `Cannot send ${role}: it is ${found}, not a plain object`,
   );

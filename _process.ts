@@ -2,11 +2,11 @@
 //
 // Where it is allowed, the child leads a process group, and the whole group
 // is ended: by `close`, when the child dies, or by a watchdog when this process
-// dies. No stream or promise here waits on a descendant that holds the pipes.
+// dies.
 
 import { type Channel, checkLimit, type Exit } from "./_protocol.ts";
 import { type Command, spawn } from "./_spawn.ts";
-import { drainStderr } from "./_stderr.ts";
+import { closableInput, drainStderr, readUntilExit } from "./_pipes.ts";
 import { delay, ignore, within } from "./_wait.ts";
 
 /** A running server: a {@linkcode Channel} over its stdin and stdout. */
@@ -41,7 +41,7 @@ export function launch(command: Command): ServerProcess {
   const grouped = maySignalGroups();
   const child = spawn(command, grouped);
   const dismissWatchdog = grouped ? startWatchdog(child.pid) : undefined;
-  const stdin = guardInput(child.stdin);
+  const stdin = closableInput(child.stdin);
   const stdout = readUntilExit(child.stdout, child.status);
   const stderr = readUntilExit(child.stderr, child.status);
   const tail = drainStderr(stderr.readable, command.stderr);
@@ -153,89 +153,3 @@ function startWatchdog(group: number): (() => Promise<void>) | undefined {
     return undefined;
   }
 }
-
-/** Wraps a child's stdin so that it can be closed whoever holds the writer. */
-function guardInput(
-  stdin: WritableStream<Uint8Array>,
-): { writable: WritableStream<Uint8Array>; close(): Promise<void> } {
-  const writer = stdin.getWriter();
-  let latest: Promise<void> | undefined;
-  const writable = new WritableStream<Uint8Array>({
-    write: (chunk) => latest = writer.write(chunk),
-    close: () => writer.close().catch(ignore),
-    abort: (reason) => writer.abort(reason),
-  });
-  async function closeBehindWrites(): Promise<void> {
-    for (let seen; seen !== latest; await delay(0)) await (seen = latest);
-    await writer.close();
-  }
-  let closed: Promise<void> | undefined;
-  return {
-    writable,
-    close: () => closed ??= closeBehindWrites().catch(ignore),
-  };
-}
-
-/**
- * Wraps a child's output so that it ends soon after the child does, with all
- * that the child wrote, even if a descendant keeps the pipe open.
- */
-function readUntilExit(
-  pipe: ReadableStream<Uint8Array>,
-  exited: Promise<unknown>,
-): { readable: ReadableStream<Uint8Array>; done: Promise<void> } {
-  // A plain reader allocates 64 KiB for each read, however short the line.
-  const reader = pipe.getReader({ mode: "byob" });
-  let buffer = new ArrayBuffer(LARGEST_READ);
-  let size = FIRST_READ;
-  let output!: ReadableStreamDefaultController<Uint8Array>;
-  let open = true;
-  let reading: Promise<void> | undefined;
-  async function read(): Promise<void> {
-    const { done, value } = await reader.read(new Uint8Array(buffer, 0, size))
-      .catch(() => END);
-    reading = undefined;
-    if (!open) return;
-    if (done) {
-      open = false;
-      return output.close();
-    }
-    buffer = value.buffer;
-    size = nextReadSize(size, value.length);
-    output.enqueue(value.slice());
-  }
-  const pull = (): Promise<void> => reading ??= read();
-  const readable = new ReadableStream<Uint8Array>({
-    start: (controller) => void (output = controller),
-    pull,
-    cancel(): Promise<void> {
-      open = false;
-      return reader.cancel();
-    },
-  });
-  async function finish(): Promise<void> {
-    await exited;
-    const drained = (async () => {
-      while (open) await pull();
-    })();
-    // Counted in turns, so that a busy event loop cannot skip the last reads.
-    for (let turn = 0; open && turn < 10; turn++) await within(TICK, drained);
-    await reader.cancel().catch(ignore);
-    await drained;
-  }
-  return { readable, done: finish() };
-}
-
-const FIRST_READ = 4 * 1024;
-const LARGEST_READ = 64 * 1024;
-
-/**
- * Fast path: a burst is read in growing parts. The requests that its first
- * answers set off then reach the server while the rest is being parsed, and the
- * two processes work side by side, not in turns.
- */
-function nextReadSize(asked: number, got: number): number {
-  return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
-}
-
-const END = { done: true, value: undefined } as const;

@@ -242,3 +242,8 @@ const EMPTY: Readonly<JsonObject> = Object.freeze({});
 export function members(value: unknown): Readonly<JsonObject> {
   return isObject(value) ? value : EMPTY;
 }
+
+/** Takes the other side's word for who it is. Nothing depends on it. */
+export function toInfo(value: unknown): Implementation | undefined {
+  return isObject(value) ? value as Implementation : undefined;
+}

@@ -5,7 +5,7 @@
 export type Report = (fault: unknown, origin?: string) => void;
 
 const LINES_PER_SECOND = 10;
-const LONGEST_LINE = 500;
+const LONGEST_REPORT = 500;
 
 /** Makes a connection's `Report`, from its `onError` option. */
 export function createReport(onError?: (error: Error) => void): Report {
@@ -77,5 +77,5 @@ function createPrinter(): Report {
 function describe(error: Error, origin: string | undefined): string {
   const place = /^\s+(at .*)$/m.exec(error.stack ?? "")?.[1] ?? "";
   const text = origin ? `${origin} failed: ${error} ${place}` : error.message;
-  return printable(text.slice(0, LONGEST_LINE).replace(/\s*\n\s*/g, " "));
+  return printable(text.slice(0, LONGEST_REPORT).replace(/\s*\n\s*/g, " "));
 }

@@ -25,7 +25,7 @@ export class Supervisor {
   readonly #stop = new AbortController();
   readonly #closed = Promise.withResolvers<void>();
   /** Resolves when the latest session is gone and has been accounted for. */
-  #buried: Promise<void>;
+  #sessionOver: Promise<void>;
   #relaunch?: Promise<Session>;
   /** The relaunches since the server last worked, and its latest failure. */
   #attempts = 0;
@@ -35,12 +35,7 @@ export class Supervisor {
     this.session = session;
     this.#settings = settings;
     this.#restart = restart;
-    this.#buried = this.#bury(session);
-  }
-
-  /** The latest session, if it can take a request now. */
-  get current(): Session | undefined {
-    return this.session.usable ? this.session : undefined;
+    this.#sessionOver = this.#recordEnd(session);
   }
 
   /** Resolves when there is no process, and will be none. */
@@ -49,23 +44,26 @@ export class Supervisor {
   }
 
   /** Gives a usable session, relaunching the server if it must. */
-  async live(): Promise<Session> {
-    const { signal } = this.#stop;
-    signal.throwIfAborted();
+  async live(signal?: AbortSignal): Promise<Session> {
+    signal?.throwIfAborted();
+    this.#stop.signal.throwIfAborted();
     if (this.session.usable) return this.session;
     this.#relaunch ??= this.#launch().finally(() => this.#relaunch = undefined);
-    return await abortable(this.#relaunch, signal);
+    return await abortable(
+      abortable(this.#relaunch, this.#stop.signal),
+      signal,
+    );
   }
 
   /** Like `live`, for a subscription, which has no caller to try again. */
   async revive(signal: AbortSignal): Promise<Session> {
     while (true) {
-      if (!this.session.usable) await abortable(this.#buried, signal);
+      if (!this.session.usable) await abortable(this.#sessionOver, signal);
       this.#stop.signal.throwIfAborted();
       const isSpent = this.#attempts >= MAX_RENEWALS && !this.#relaunch;
       if (isSpent && !this.session.usable) throw this.#failure.error;
       try {
-        return await abortable(this.live(), signal);
+        return await this.live(signal);
       } catch {
         signal.throwIfAborted();
       }
@@ -85,7 +83,7 @@ export class Supervisor {
     return this.closed;
   }
 
-  async #bury(session: Session): Promise<void> {
+  async #recordEnd(session: Session): Promise<void> {
     const born = performance.now();
     const error = await session.closed;
     const at = performance.now();
@@ -96,7 +94,7 @@ export class Supervisor {
 
   async #launch(): Promise<Session> {
     const { signal } = this.#stop;
-    await this.#buried;
+    await this.#sessionOver;
     const doubled = FIRST_BACKOFF * 2 ** this.#attempts++;
     const due = this.#failure.at + Math.min(doubled, LONGEST_BACKOFF);
     await delay(due - performance.now(), signal);
@@ -106,7 +104,7 @@ export class Supervisor {
       this.#failure = { error, at: performance.now() };
       throw error;
     }
-    this.#buried = this.#bury(this.session);
+    this.#sessionOver = this.#recordEnd(this.session);
     if (signal.aborted) await this.session.close(signal.reason);
     return this.session;
   }

@@ -33,7 +33,7 @@ import {
 } from "./_negotiate.ts";
 import { type Incoming, Peer, toParams, toPayload } from "./_peer.ts";
 import type { Report } from "./_report.ts";
-import { abortable, ignore } from "./_wait.ts";
+import { abortable, ignore, inTime } from "./_wait.ts";
 import { closeChannel } from "./_wire.ts";
 
 /**
@@ -98,19 +98,20 @@ export class Session {
     signal?: AbortSignal,
   ): Promise<Session> {
     signal?.throwIfAborted();
-    const opening = Promise.resolve(settings.open());
-    const discard = (channel: Channel): Promise<void> =>
-      closeChannel(channel, settings.report);
-    const channel = await abortable(opening, signal).catch(async (error) => {
-      // Wait for the end of a channel that exists, but not for one to come.
-      const discarded = opening.then(discard, ignore);
-      if (await Promise.race([opening, undefined])) await discarded;
-      throw error;
-    });
+    const { open, timeout, report } = settings;
+    const opening = open();
+    const channel = "then" in opening
+      ? await inTime(abortable(opening, signal), "open", timeout).catch(
+        (error) => {
+          opening.then((late) => closeChannel(late, report), ignore);
+          throw error;
+        },
+      )
+      : opening;
     try {
       return new Session(channel, settings);
     } catch (error) {
-      await discard(channel);
+      await closeChannel(channel, report);
       throw error;
     }
   }
@@ -121,7 +122,7 @@ export class Session {
       ...settings,
       isServer: false,
       onRequest: (request) => this.#answer(request),
-      onNotification: (notification) => this.#hear(notification),
+      onNotification: (notification) => this.#route(notification),
     });
     this.closed = this.#watch();
   }
@@ -182,12 +183,13 @@ export class Session {
   }
 
   async #findEra(probes: boolean): Promise<void> {
-    const [peer, settings] = [this.#peer, this.#settings];
+    const peer = this.#peer;
+    const settings = this.#settings;
     const found = probes ? await probe(peer, settings) : "legacy";
-    if (typeof found === "string") this.#probed.resolve();
-    this.server = typeof found === "string"
-      ? await initialize(peer, settings, found === "silent")
-      : found;
+    if (found === "legacy" || found === "silent") {
+      this.#probed.resolve();
+      this.server = await initialize(peer, settings, found === "silent");
+    } else this.server = found;
 
     const { protocolVersion, capabilities } = this.server;
     const { timeout } = settings;
@@ -208,10 +210,13 @@ export class Session {
     const cause = await wire.interrupted();
     if (this.usable) {
       this.usable = false;
-      const error = await wire.explain(cause);
+      const error = await wire.explain(cause, this.server?.info?.name);
       // With no caller to reject, nobody else would hear of the death.
-      const unheard = calls.waiting.length === this.#listeners?.openRequests;
-      if (unheard && !this.#gone.signal.aborted) this.#settings.report(error);
+      const hasCaller = !this.server ||
+        calls.waiting.some(({ method }) => method !== "subscriptions/listen");
+      if (!hasCaller && !this.#gone.signal.aborted) {
+        this.#settings.report(error);
+      }
       wire.close(); // First, so that no cancellation is written to the dead.
       this.close(error);
     }
@@ -243,11 +248,11 @@ export class Session {
     );
   }
 
-  #hear(notification: NotificationMessage): void {
+  #route(notification: NotificationMessage): void {
     if (this.#listeners?.route(notification)) return;
-    if (notification.method !== "notifications/cancelled") {
-      this.#settings.onNotification(notification);
-    } else this.#peer.cancel(notification.params);
+    const { method, params } = notification;
+    if (method === "notifications/cancelled") this.#peer.cancel(params);
+    else this.#settings.onNotification(notification);
   }
 
   /** Answers a legacy server's request. */
@@ -263,7 +268,7 @@ export class Session {
     if (method === "ping") return {};
 
     // A person may be asked, and any request in flight may be the reason.
-    const release = this.#peer.calls.deadlines.hold();
+    const release = this.#peer.calls.holdTimeouts();
     try {
       return await abortable(this.#runHandler(method, params, signal), signal);
     } finally {

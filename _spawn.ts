@@ -22,7 +22,7 @@ export interface Command {
   /**
    * Where its stderr goes: to ours (the default), nowhere, to a function line
    * by line, or to a stream byte for byte. The server never waits for that
-   * stream. In each case the end is kept for error messages.
+   * stream, so a slow one queues. In each case the end is kept for error messages.
    */
   stderr?:
     | "inherit"

@@ -23,6 +23,27 @@ export function within(
   });
 }
 
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+function tellWatchers(this: AbortSignal): void {
+  for (const callback of watchers.get(this)!) callback();
+}
+
+/**
+ * Calls `callback` when `signal` aborts, and gives the function that undoes
+ * this. All who watch a signal share one listener, because adding a listener
+ * takes time in proportion to those that are there.
+ */
+export function onAbort(signal: AbortSignal, callback: () => void): () => void {
+  const callbacks = watchers.get(signal) ?? new Set();
+  watchers.set(signal, callbacks.add(callback));
+  signal.addEventListener("abort", tellWatchers);
+  return () => {
+    callbacks.delete(callback);
+    if (callbacks.size === 0) signal.removeEventListener("abort", tellWatchers);
+  };
+}
+
 /** Settles as `promise` does, or rejects with the signal's reason. */
 export function abortable<T>(
   promise: Promise<T>,
@@ -30,11 +51,13 @@ export function abortable<T>(
 ): Promise<T> {
   if (!signal) return promise;
   return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
+    const abort = (): void => {
+      unwatch();
+      reject(signal.reason);
+    };
+    const unwatch = onAbort(signal, abort);
+    promise.then(resolve, reject).finally(unwatch);
     if (signal.aborted) abort();
-    else signal.addEventListener("abort", abort, { once: true });
-    promise.then(resolve, reject)
-      .finally(() => signal.removeEventListener("abort", abort));
   });
 }
 
@@ -47,6 +70,16 @@ export async function delay(time: number, signal?: AbortSignal): Promise<void> {
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** Settles as `promise` does, or rejects as a request for `method` would. */
+export async function inTime<T>(
+  promise: Promise<T>,
+  method: string,
+  timeout: number,
+): Promise<T> {
+  if (await within(timeout, promise)) return await promise;
+  throw timeoutError(method, timeout);
 }
 
 /** The error of a request that got no answer in time. */

@@ -13,7 +13,13 @@ import {
   type Message,
   type RequestId,
 } from "./_protocol.ts";
-import { formatMessage, type Frame, type FramingError } from "./_message.ts";
+import {
+  formatMessage,
+  type Frame,
+  type FramingError,
+  MAX_DEPTH,
+  parseLine,
+} from "./_message.ts";
 import { trailingObject } from "./_salvage.ts";
 import { MessageDecoder } from "./framing.ts";
 import { Outbox } from "./_outbox.ts";
@@ -27,6 +33,8 @@ export interface WireOptions
   isServer: boolean;
   report: Report;
   onMessage(message: Message): void;
+  /** Whether a handler is running. */
+  isBusy(): boolean;
   /** Whether a request with this id awaits its answer. */
   awaits(id: RequestId): boolean;
   /** The answer to a request that awaits one came, but cannot be read. */
@@ -36,7 +44,7 @@ export interface WireOptions
 /** How long a client waits to learn why a server that went quiet did so. */
 const STATUS_WAIT = 1000;
 /** How long the last lines may take before the channel is told to close. */
-const LAST_WORDS = 100;
+const FLUSH_WAIT = 100;
 
 export class Wire {
   readonly outbox: Outbox;
@@ -75,7 +83,7 @@ export class Wire {
   }
 
   /** Takes in what an interrupted server still wrote, then says how it died. */
-  async explain(cause: unknown): Promise<ConnectionClosedError> {
+  async explain(cause: unknown, name?: string): Promise<ConnectionClosedError> {
     let exit: Exit | undefined;
     const status = this.#channel.status?.then((value) => exit = value);
     await within(STATUS_WAIT, Promise.all([this.ended, status]));
@@ -84,7 +92,8 @@ export class Wire {
       : exit
       ? `exited with code ${exit.code}`
       : `closed the connection${cause ? ` (${toError(cause).message})` : ""}`;
-    return new ConnectionClosedError(`The server ${what}`, { exit, cause });
+    const who = name ? `The server "${name}"` : "The server";
+    return new ConnectionClosedError(`${who} ${what}`, { exit, cause });
   }
 
   /** Ends the output, closes the channel, and reads on until it is closed. */
@@ -93,7 +102,7 @@ export class Wire {
   }
 
   async #close(): Promise<void> {
-    await within(LAST_WORDS, this.outbox.end());
+    await within(FLUSH_WAIT, this.outbox.end());
     await closeChannel(this.#channel, this.#options.report);
     this.#reader.cancel().catch(ignore);
     await this.ended;
@@ -103,9 +112,10 @@ export class Wire {
     while (true) {
       const { done, value } = await this.#reader.read();
       for (const frame of done ? decoder.flush() : decoder.push(value)) {
-        if (this.outbox.full && this.#options.isServer) {
-          await this.outbox.room();
-        }
+        // Even with room this yields a turn, in which an async handler that is
+        // ready can queue its result before the next request is run.
+        const mayFill = this.outbox.full || this.#options.isBusy();
+        if (mayFill && this.#options.isServer) await this.outbox.room();
         this.#receive(frame);
       }
       if (done) return;
@@ -119,12 +129,11 @@ export class Wire {
     const { isServer, awaits, onBadAnswer, report } = this.#options;
     const { id, kind, isResponse } = frame.error;
     report(frame.error);
-    if (isServer && !isResponse) return this.#answerBadLine(frame.error);
     if (!isServer) this.#rescueAnswer(frame);
     // `{"jsonrpc":"2.0","id":1}` is what an undefined result looks like.
     if ((isResponse || kind === "empty") && id !== undefined && awaits(id)) {
       onBadAnswer(id, frame.error);
-    }
+    } else if (isServer && !isResponse) this.#answerBadLine(frame.error);
   }
 
   #answerBadLine({ id, kind, message }: FramingError): void {
@@ -141,8 +150,7 @@ export class Wire {
     if (error.kind !== "syntax" && error.kind !== "encoding") return;
     const json = trailingObject(line);
     if (!json || (error.kind === "encoding" && json.includes("\uFFFD"))) return;
-    const decoder = new MessageDecoder({ maxMessageBytes: Infinity });
-    const [frame] = decoder.push(new TextEncoder().encode(`${json}\n`));
+    const frame = parseLine(json, MAX_DEPTH);
     if (!frame.ok || "method" in frame.message) return;
     const { id } = frame.message;
     if (id !== undefined && this.#options.awaits(id)) {

@@ -14,8 +14,8 @@ import { printTable } from "./figures.ts";
 
 const TIME_LIMIT = 20 * 60_000;
 const MIB = 1024 * 1024;
-/** How much a heap may grow after the first tenth of a phase, and be flat. */
-const HEAP_SLACK = 2 * MIB;
+/** How much may be gained in a phase's second half. V8 sizes up in the first. */
+const SLACK: Gauges = { heap: MIB, rss: 16 * MIB, descriptors: 0 };
 
 interface Gauges {
   heap: number;
@@ -111,7 +111,7 @@ async function call(client: Client, mayDie: boolean): Promise<void> {
   }
 }
 
-/** Runs `step` ten times, and compares the gauges after the first and last. */
+/** Runs `step` ten times, and compares the gauges halfway and at the end. */
 async function phase(
   name: string,
   step: () => Promise<void>,
@@ -119,14 +119,14 @@ async function phase(
 ): Promise<void> {
   const read = (): Promise<Gauges[]> =>
     Array.fromAsync(Object.values(sides), (side) => side());
-  let first: Gauges[] = [];
+  let halfway: Gauges[] = [];
   for (let tenth = 1; tenth <= 10; tenth++) {
     await step();
     console.error(`${name}: ${tenth}0%`);
-    if (tenth === 1) first = await read();
+    if (tenth === 5) halfway = await read();
   }
   for (const [index, last] of (await read()).entries()) {
-    const [side, before] = [Object.keys(sides)[index], first[index]];
+    const [side, before] = [Object.keys(sides)[index], halfway[index]];
     const span = (key: keyof Gauges, unit = 1): string =>
       [before, last].map((each) => (each[key] / unit).toFixed(unit > 1 ? 1 : 0))
         .join(" to ");
@@ -136,11 +136,10 @@ async function phase(
       span("rss", MIB),
       span("descriptors"),
     ]);
-    if (last.heap > before.heap + HEAP_SLACK) {
-      faults.push(`${name}: the ${side}'s heap grew`);
-    }
-    if (last.descriptors > before.descriptors) {
-      faults.push(`${name}: the ${side} leaks descriptors`);
+    for (const key of ["heap", "rss", "descriptors"] as const) {
+      if (last[key] > before[key] + SLACK[key]) {
+        faults.push(`${name}: the ${side}'s ${key} grew`);
+      }
     }
   }
 }
@@ -189,7 +188,7 @@ async function soak(): Promise<void> {
       Deno.readTextFileSync(`/proc/self/task/${name}/children`)
     ).join("");
   printTable([
-    "After a tenth, to the end",
+    "From halfway to the end",
     "Heap (MiB)",
     "RSS (MiB)",
     "Descriptors",

@@ -21,6 +21,8 @@ import {
   Skip,
 } from "./_config_variables.ts";
 
+export type { Command };
+
 /** The servers of one config file. */
 export interface Config {
   /** The command of each stdio server, by name. */

@@ -2,8 +2,8 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import type { Command } from "../mod.ts";
 import { RULES } from "../tools/_rules.ts";
 import {
+  isAlive,
   type Json,
-  processes,
   processTest,
   reference,
   rogue,
@@ -74,18 +74,15 @@ for (const [faults, finding, text] of CASES) {
   processTest(
     `check finds only ${finding} in a server with: ${faults}`,
     async () => {
-      const sleepers = () =>
-        processes().filter(({ args }) =>
-          args === "sleep 300" || args.includes(faults)
-        ).length;
-      const before = sleepers();
+      using folder = tempFolder();
+      const log = `${folder.path}/log`;
       const flags = [
         "--timeout",
         "2000",
         ...(faults.includes("cancel") ? CALL : []),
       ];
       const { code, found, findings } = await report(
-        rogue(...faults.split(" ")),
+        rogue(...faults.split(" "), `log=${log}`),
         ...flags,
       );
       assertEquals([found, code], [
@@ -95,7 +92,12 @@ for (const [faults, finding, text] of CASES) {
       const [{ problem, bytes, section, cure }] = findings;
       assertStringIncludes(`${problem} ${bytes}`, text);
       assert(/^202[56]-/.test(section) && bytes && cure);
-      assert(sleepers() <= before);
+      const started = [
+        ...Deno.readTextFileSync(log).matchAll(/^(?:start|helper) (\d+)/gm),
+      ];
+      assert(
+        started.length > 0 && !started.some(([, pid]) => isAlive(Number(pid))),
+      );
     },
   );
 }

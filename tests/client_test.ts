@@ -317,6 +317,8 @@ Deno.test("a client refuses to queue more for a server that has stopped reading"
     peer.client.request("a", params, { timeout: 0 }).catch((error) => error);
   await call({ text: "x".repeat(40 * MIB) });
   await until(async () => /limit of 33554432/.test((await call()).message));
+  await peer.send({ id: 1, method: "ping" });
+  await until(() => /Cannot send an answer/.test(peer.errors.join()));
 });
 
 /** Connects to a server that gives the listed answers. `null` is silence. */
@@ -485,3 +487,32 @@ for (const era of ERAS) {
     },
   );
 }
+
+Deno.test("requests that share a signal share one listener, and all abort", async () => {
+  await using peer = await rawServer(MODERN);
+  const controller = new AbortController();
+  const { signal } = controller;
+  const calls = [1, 2, 3].map(() =>
+    peer.client.request("a", {}, { signal }).catch((error) => error)
+  );
+  assertEquals(getEventListeners(signal, "abort").length, 1);
+  controller.abort("enough");
+  assertEquals(await Promise.all(calls), ["enough", "enough", "enough"]);
+});
+
+Deno.test("a JSON log with an id and an error fails no request", async () => {
+  await using peer = await rawServer(MODERN);
+  const call = peer.client.request("a");
+  const { id } = await peer.next();
+  await peer.write(`{"level":"info","id":${id},"error":null}\n`);
+  await peer.send({ id, result: {} });
+  assertEquals([await call, peer.errors.length], [{}, 1]);
+});
+
+Deno.test("a channel that never opens times out", async () => {
+  await assertRejects(
+    () => connect(never, { timeout: 1 }),
+    DOMException,
+    "timeout",
+  );
+});

@@ -85,8 +85,11 @@ processTest(
 );
 
 processTest("the root imports only itself, with no cycle", () => {
+  const visited = new Set<string>();
   const visit = (file: string, trail: string[]) => {
     assert(!trail.includes(file), `A cycle: ${[...trail, file].join(" > ")}`);
+    if (visited.has(file)) return;
+    visited.add(file);
     for (
       const [statement, target] of read(file).matchAll(
         /^(?:import|export|\}).*? from "(.*)";$/gm,

@@ -211,3 +211,14 @@ Deno.test("a legacy question that EOF leaves open fails its request", async () =
   const { id, error } = (await peer.rest()).at(-1);
   assertEquals([id, error.code], ["call", -32603]);
 });
+
+Deno.test("a legacy answer that cannot be read fails its request", async () => {
+  await using peer = rawClient({ handlers: askOnce });
+  await peer.initialize({ elicitation: {} });
+  for (const answer of [{}, { result: 5 }]) {
+    await peer.send({ id: "call", method: "tools/call" });
+    await peer.send({ id: (await peer.next()).id, ...answer });
+    const { id, error } = await peer.next();
+    assertEquals([id, error.code], ["call", -32603]);
+  }
+});

@@ -102,7 +102,10 @@ for (const era of ERAS) {
           round,
         ]);
       }
-      assertEquals(errors[0].message, "The server was ended by SIGKILL");
+      assertEquals(
+        errors[0].message,
+        'The server "fixture" was ended by SIGKILL',
+      );
     },
   );
 }
@@ -259,5 +262,18 @@ processTest(
     );
     assertStringIncludes(test.errors[0].message, "SIGKILL");
     assertEquals(test.lines("start").length, 1);
+  },
+);
+
+processTest(
+  "the wait for a relaunch counts toward a request's timeout",
+  async () => {
+    await using test = await logged(MODERN);
+    await test.crash();
+    const { message } = await assertRejects(
+      () => test.client.request("hang", {}, { timeout: 3000 }),
+      DOMException,
+    );
+    assert(Number(/(\d+) ms/.exec(message)![1]) < 3000, message);
   },
 );

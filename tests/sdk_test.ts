@@ -26,6 +26,7 @@ import {
   rogue,
   run,
   script,
+  tempFolder,
 } from "./helpers.ts";
 
 // These errors would go missing if an SDK's types did, and so accepted anything.
@@ -204,3 +205,28 @@ Deno.test("a result with no JSON form still answers its request", async () => {
   assertEquals((await peer.next()).error.code, -32603);
   await transport.close();
 });
+
+processTest(
+  "a transport on stdio is a server even if it speaks first",
+  async () => {
+    using folder = tempFolder();
+    const file = folder.write(
+      "server.js",
+      `
+    import { toTransport } from "${import.meta.resolve("../extras/sdk.ts")}";
+    import { claimStdio } from "${import.meta.resolve("../server.ts")}";
+    const transport = toTransport(claimStdio());
+    transport.onmessage = ({ id }) => setTimeout(() => transport.send({ jsonrpc: "2.0", id, result: {} }), 100);
+    transport.start();
+    transport.send({ jsonrpc: "2.0", method: "first" });`,
+    );
+    const { stdout } = await run({
+      command: Deno.execPath(),
+      args: ["run", file],
+    }, request(1, "a"));
+    assertEquals(parseLines(stdout).map(({ method, id }) => method ?? id), [
+      "first",
+      1,
+    ]);
+  },
+);

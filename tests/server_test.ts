@@ -217,9 +217,20 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
     ...[boom, "text", null, Object.create(null), new RpcError(1, "no", 1n)].map(
       (thrown) => () => Promise.reject(thrown),
     ),
-    ...[undefined, null, 5, [], new Date(), cycle, { n: 1n }, {
-      resultType: "odd",
-    }].map((result) => () => result),
+    ...[
+      undefined,
+      null,
+      5,
+      [],
+      new Date(),
+      new Map(),
+      { toJSON: () => 1 },
+      cycle,
+      { n: 1n },
+      {
+        resultType: "odd",
+      },
+    ].map((result) => () => result),
   ];
   await using peer = rawClient({ handlers: { ...bad, echo } as Json });
   for (const index of bad.keys()) {
@@ -401,4 +412,27 @@ Deno.test("wrong options are refused before stdio is touched", () => {
     ] as Json[]
   ) assertThrows(() => serve({ info, handlers: {}, ...options }), Error, text);
   assert(!Object.hasOwn(Deno.stdout, "writeSync"));
+});
+
+Deno.test("full output stops a server from running requests, async ones too", async () => {
+  const text = "x".repeat(MIB);
+  for (
+    const wrap of [
+      (result: object) => result,
+      (result: object) => Promise.resolve(result),
+    ]
+  ) {
+    let ran = 0;
+    const big = () => {
+      ran++;
+      return wrap({ text });
+    };
+    await using peer = rawClient({ handlers: { big } });
+    await peer.write(
+      Array.from({ length: 100 }, (_, id) => request(id, "big")).join(""),
+    );
+    await new Promise((resolve) => setTimeout(resolve)); // All in memory has run.
+    assert(ran >= 32 && ran < 40, `${ran} ran`);
+    for (let id = 0; id < 100; id++) assertEquals((await peer.next()).id, id);
+  }
 });

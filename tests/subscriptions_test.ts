@@ -186,3 +186,14 @@ Deno.test("a legacy change that nobody listens to goes to onNotification", async
   await ends.client.request("tools/list");
   assertEquals(methods, [TOOLS]);
 });
+
+Deno.test("a listen that is already aborted does not disturb the next", async () => {
+  await using ends = await pair(MODERN, { handlers });
+  const filter = { toolsListChanged: true };
+  const refused = assertRejects(
+    () => ends.client.listen(filter, { signal: AbortSignal.abort() }),
+    DOMException,
+  );
+  assertEquals((await ends.client.listen(filter)).filter, filter);
+  await refused;
+});

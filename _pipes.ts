@@ -1,0 +1,161 @@
+// A child's three pipes. None of them can make a client hang: stdin can always
+// be closed, stdout ends when the child does, and stderr is always read.
+//
+// Stderr is diagnostics, and never a sign of error. Its end is kept, since that
+// is where a dying server says why.
+
+import { createReport, shield, writeStderr } from "./_report.ts";
+import type { Command } from "./_spawn.ts";
+import { delay, ignore, within } from "./_wait.ts";
+
+/** How many characters of the end of stderr are kept. */
+const TAIL = 8192;
+/** A longer line reaches the callback in pieces of this many characters. */
+const STDERR_LINE = 65_536;
+
+const FIRST_READ = 4 * 1024;
+const LARGEST_READ = 64 * 1024;
+const END = { done: true, value: undefined } as const;
+
+/** Wraps a child's stdin so that it can be closed whoever holds the writer. */
+export function closableInput(
+  stdin: WritableStream<Uint8Array>,
+): { writable: WritableStream<Uint8Array>; close(): Promise<void> } {
+  const writer = stdin.getWriter();
+  let latest: Promise<void> | undefined;
+  const writable = new WritableStream<Uint8Array>({
+    write: (chunk) => latest = writer.write(chunk),
+    close: () => writer.close().catch(ignore),
+    abort: (reason) => writer.abort(reason),
+  });
+  async function closeBehindWrites(): Promise<void> {
+    // The end of one write starts the next, so look again a turn later.
+    let awaited: Promise<void> | undefined;
+    while (awaited !== latest) {
+      awaited = latest;
+      await awaited;
+      await delay(0);
+    }
+    await writer.close();
+  }
+  let closed: Promise<void> | undefined;
+  return {
+    writable,
+    close: () => closed ??= closeBehindWrites().catch(ignore),
+  };
+}
+
+/**
+ * Wraps a child's output so that it ends soon after the child does, with all
+ * that the child wrote, even if a descendant keeps the pipe open.
+ */
+export function readUntilExit(
+  pipe: ReadableStream<Uint8Array>,
+  exited: Promise<unknown>,
+): { readable: ReadableStream<Uint8Array>; done: Promise<void> } {
+  // A plain reader allocates 64 KiB for each read, however short the line.
+  const reader = pipe.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(LARGEST_READ);
+  let size = FIRST_READ;
+  let output!: ReadableStreamDefaultController<Uint8Array>;
+  let open = true;
+  let reading: Promise<void> | undefined;
+  async function read(): Promise<void> {
+    const { done, value } = await reader.read(new Uint8Array(buffer, 0, size))
+      .catch(() => END);
+    reading = undefined;
+    if (!open) return;
+    if (done) {
+      open = false;
+      return output.close();
+    }
+    buffer = value.buffer;
+    size = nextReadSize(size, value.length);
+    output.enqueue(value.slice());
+  }
+  const pull = (): Promise<void> => reading ??= read();
+  const readable = new ReadableStream<Uint8Array>({
+    start: (controller) => void (output = controller),
+    pull,
+    cancel(): Promise<void> {
+      open = false;
+      return reader.cancel();
+    },
+  });
+  async function finish(): Promise<void> {
+    await exited;
+    const drained = (async () => {
+      while (open) await pull();
+    })();
+    // Counted in turns, so that a busy event loop cannot skip the last reads.
+    for (let turn = 0; open && turn < 10; turn++) await within(10, drained);
+    await reader.cancel().catch(ignore);
+    await drained;
+  }
+  return { readable, done: finish() };
+}
+
+/**
+ * Fast path: a burst is read in growing parts. The requests that its first
+ * answers set off then reach the server while the rest is being parsed, and the
+ * two processes work side by side, not in turns.
+ */
+function nextReadSize(asked: number, got: number): number {
+  return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
+}
+
+/** Reads `stream` to its end, passing it on to `target`, and gives its tail. */
+export async function drainStderr(
+  stream: ReadableStream<Uint8Array>,
+  target: Command["stderr"] = "inherit",
+): Promise<string> {
+  const report = createReport();
+  const onLine = typeof target === "function"
+    ? shield(target, "stderr", report)
+    : undefined;
+  const decoder = new TextDecoder();
+  let tail = "";
+  let partial = "";
+  const take = (text: string): void => {
+    tail = (tail + text).slice(-TAIL);
+    if (onLine) partial = emitLines(partial + text, onLine);
+  };
+  for await (const chunk of stream) {
+    if (target === "inherit") writeStderr(chunk);
+    if (typeof target === "object") {
+      shield(write, "stderr", report)(target, chunk);
+    }
+    take(decoder.decode(chunk, { stream: true }));
+  }
+  take(decoder.decode());
+  if (partial) onLine?.(partial);
+  return tail;
+}
+
+/** Holds the lock for one write, so that several servers can share a stream. */
+function write(
+  stream: WritableStream<Uint8Array>,
+  chunk: Uint8Array,
+): Promise<void> {
+  const writer = stream.getWriter();
+  const written = writer.write(chunk);
+  writer.releaseLock();
+  return written;
+}
+
+/** Passes on each whole line or full piece of `text`, and gives the rest. */
+function emitLines(text: string, onLine: (line: string) => void): string {
+  const emitPieces = (line: string): string => {
+    while (line.length > STDERR_LINE) {
+      const splitsPair = line.codePointAt(STDERR_LINE - 1)! > 0xffff;
+      const end = splitsPair ? STDERR_LINE - 1 : STDERR_LINE;
+      onLine(line.slice(0, end));
+      line = line.slice(end);
+    }
+    return line;
+  };
+  const lines = text.split(/\r?\n/);
+  const rest = lines.pop()!;
+  for (const line of lines) onLine(emitPieces(line));
+  return emitPieces(rest);
+}
