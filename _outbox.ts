@@ -75,10 +75,11 @@ export class Outbox {
   }
 
   /** Takes no more lines, and closes the stream behind the last one. */
-  async end(): Promise<void> {
+  async end(beforeClose: () => unknown): Promise<void> {
     this.#accepting = false;
     this.#makeRoom();
     await this.#writing;
+    await beforeClose();
     await this.#writer.close().catch(ignore);
   }
 

@@ -57,6 +57,7 @@ export function launch(command: Command): ServerProcess {
     await (grouped ? endGroup(child, grace) : endChild(child, grace));
     await Promise.all([status, stdout.done, dismissWatchdog?.()]);
     await within(10 * TICK, stdin.close());
+    child.unref(); // In Deno 2.8 a cancelled read still holds this process open.
   }
   const gone = shutDown();
   const close = (): Promise<void> => {

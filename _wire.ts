@@ -102,7 +102,10 @@ export class Wire {
   }
 
   async #close(): Promise<void> {
-    await within(FLUSH_WAIT, this.outbox.end());
+    // In Deno 2.8, a Unix socket that is being read sends no EOF without this.
+    const socket = this.#channel as Partial<Deno.Conn>;
+    const sendEof = (): unknown => socket.closeWrite?.().catch(ignore);
+    await within(FLUSH_WAIT, this.outbox.end(sendEof));
     await closeChannel(this.#channel, this.#options.report);
     this.#reader.cancel().catch(ignore);
     await this.ended;
