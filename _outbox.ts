@@ -4,14 +4,13 @@
 // while a write is under way, share the next write. Sending never waits;
 // whoever may wait asks for `room` afterwards.
 
+import { Slab, SLAB_SIZE } from "./_slab.ts";
 import { ignore, within } from "./_wait.ts";
 
 /** Past this many unwritten characters the outbox is full. */
 export const MAX_UNWRITTEN = 32 * 1024 * 1024;
 /** Output that has not moved for this long is taken to have no reader. */
 const PATIENCE = 5000;
-/** Writes are no larger than a pipe, so a slow reader still shows progress. */
-const PIECE = 64 * 1024;
 
 const encoder = new TextEncoder();
 
@@ -20,7 +19,7 @@ export class Outbox {
   /** Unwritten text: short lines joined, and each long line on its own. */
   #queue: string[] = [];
   #unwritten = 0;
-  #spare = new Uint8Array(0);
+  readonly #slab = new Slab();
   #writing?: Promise<void>;
   #movedAt = 0;
   #room?: PromiseWithResolvers<void>;
@@ -50,9 +49,9 @@ export class Outbox {
   send(line: string): void {
     if (!this.#accepting) return;
     const last = this.#queue.length - 1;
-    if (last >= 0 && this.#queue[last].length + line.length < PIECE) {
+    if (last >= 0 && this.#queue[last].length + line.length < SLAB_SIZE) {
       this.#queue[last] += `${line}\n`;
-    } else if (line.length < PIECE) this.#queue.push(`${line}\n`);
+    } else if (line.length < SLAB_SIZE) this.#queue.push(`${line}\n`);
     else this.#queue.push(line, "\n"); // To join them would copy the line.
     this.#unwritten += line.length + 1;
     this.#writing ??= this.#write();
@@ -98,24 +97,17 @@ export class Outbox {
     this.#writing = undefined;
   }
 
-  /**
-   * Fast path: allocating a buffer costs more than encoding a line, so pieces
-   * are cut from a shared one. No part is used twice: a stream may keep it.
-   */
+  /** No larger than a pipe, so that a slow reader still shows progress. */
   #nextPiece(): Uint8Array {
     const text = this.#queue[0];
     // With three bytes to spare, at least one character of any size fits.
-    if (this.#spare.length < Math.min(text.length + 3, PIECE)) {
-      this.#spare = new Uint8Array(PIECE);
-    }
-    const next = text.slice(0, PIECE + 1); // One more than can ever fit.
-    const { read, written } = encoder.encodeInto(next, this.#spare);
+    const room = this.#slab.reserve(Math.min(text.length + 3, SLAB_SIZE));
+    const start = text.slice(0, SLAB_SIZE + 1); // One more than can ever fit.
+    const { read, written } = encoder.encodeInto(start, room);
     if (read < text.length) this.#queue[0] = text.slice(read);
     else this.#queue.shift();
     this.#unwritten -= read;
-    const piece = this.#spare.subarray(0, written);
-    this.#spare = this.#spare.subarray(written);
-    return piece;
+    return this.#slab.cut(written);
   }
 
   #makeRoom(): void {

@@ -5,6 +5,7 @@
 // is where a dying server says why.
 
 import { createReport, shield, writeStderr } from "./_report.ts";
+import { Slab, SLAB_SIZE } from "./_slab.ts";
 import type { Command } from "./_spawn.ts";
 import { delay, ignore, within } from "./_wait.ts";
 
@@ -14,7 +15,6 @@ const TAIL = 8192;
 const STDERR_LINE = 65_536;
 
 const FIRST_READ = 4 * 1024;
-const LARGEST_READ = 64 * 1024;
 const END = { done: true, value: undefined } as const;
 
 /** Wraps a child's stdin so that it can be closed whoever holds the writer. */
@@ -55,12 +55,15 @@ export function readUntilExit(
 ): { readable: ReadableStream<Uint8Array>; done: Promise<void> } {
   // A plain reader allocates 64 KiB for each read, however short the line.
   const reader = pipe.getReader({ mode: "byob" });
-  let buffer = new ArrayBuffer(LARGEST_READ);
+  let buffer = new ArrayBuffer(SLAB_SIZE);
   let size = FIRST_READ;
+  const slab = new Slab();
+  let hasExited = false;
   let output!: ReadableStreamDefaultController<Uint8Array>;
   let open = true;
   let reading: Promise<void> | undefined;
   async function read(): Promise<void> {
+    await letCallersGoFirst();
     const { done, value } = await reader.read(new Uint8Array(buffer, 0, size))
       .catch(() => END);
     reading = undefined;
@@ -71,7 +74,7 @@ export function readUntilExit(
     }
     buffer = value.buffer;
     size = nextReadSize(size, value.length);
-    output.enqueue(value.slice());
+    output.enqueue(hasExited ? value.slice() : slab.copy(value));
   }
   const pull = (): Promise<void> => reading ??= read();
   const readable = new ReadableStream<Uint8Array>({
@@ -81,9 +84,10 @@ export function readUntilExit(
       open = false;
       return reader.cancel();
     },
-  });
+  }, { highWaterMark: 0 });
   async function finish(): Promise<void> {
     await exited;
+    hasExited = true; // From here on, it is read whether or not anyone waits.
     const drained = (async () => {
       while (open) await pull();
     })();
@@ -96,12 +100,21 @@ export function readUntilExit(
 }
 
 /**
+ * Fast path: starting a read takes some microseconds. In these few turns the
+ * caller of the answer just read can send its next request, so that the server
+ * works on that meanwhile.
+ */
+async function letCallersGoFirst(): Promise<void> {
+  for (let turn = 0; turn < 8; turn++) await undefined;
+}
+
+/**
  * Fast path: a burst is read in growing parts. The requests that its first
  * answers set off then reach the server while the rest is being parsed, and the
  * two processes work side by side, not in turns.
  */
 function nextReadSize(asked: number, got: number): number {
-  return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
+  return got < asked ? FIRST_READ : Math.min(2 * asked, SLAB_SIZE);
 }
 
 /** Reads `stream` to its end, passing it on to `target`, and gives its tail. */

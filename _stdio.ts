@@ -7,11 +7,11 @@
 import type { Socket, SocketConstructorOpts } from "node:net";
 import type { Channel } from "./_protocol.ts";
 import { divertedStdio, divertStdout, type Stdio } from "./_divert.ts";
+import { Slab, SLAB_SIZE } from "./_slab.ts";
 import { ignore } from "./_wait.ts";
 
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;
-const READ_SIZE = 64 * 1024;
 
 /**
  * Takes this process's stdin and stdout for the protocol, and sends all other
@@ -61,11 +61,16 @@ function openSocket(options: SocketConstructorOpts): Socket | undefined {
 
 function readSocket(fd: number): ReadableStream<Uint8Array> | undefined {
   let output!: ReadableStreamDefaultController<Uint8Array>;
-  const buffer = new Uint8Array(READ_SIZE);
+  const buffer = new Uint8Array(SLAB_SIZE);
+  const slab = new Slab();
+  let isAwaited = false;
   // `onread` skips Node's stream machinery. Returning false pauses the socket.
   const callback = (length: number): boolean => {
-    output.enqueue(buffer.slice(0, length));
-    return output.desiredSize! > 0;
+    const bytes = buffer.subarray(0, length);
+    const wasAwaited = isAwaited;
+    isAwaited = false;
+    output.enqueue(wasAwaited ? slab.copy(bytes) : bytes.slice());
+    return wasAwaited;
   };
   const socket = openSocket({
     fd,
@@ -77,9 +82,12 @@ function readSocket(fd: number): ReadableStream<Uint8Array> | undefined {
   socket.on("error", (error) => output.error(error));
   return new ReadableStream({
     start: (controller) => void (output = controller),
-    pull: () => void socket.resume(),
+    pull(): void {
+      isAwaited = true;
+      socket.resume();
+    },
     cancel: () => void socket.removeAllListeners("end").destroy(),
-  });
+  }, { highWaterMark: 0 });
 }
 
 function writeSocket(fd: number): WritableStream<Uint8Array> | undefined {
@@ -98,7 +106,7 @@ function writeSocket(fd: number): WritableStream<Uint8Array> | undefined {
 function readFile({ read }: Stdio): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const buffer = new Uint8Array(READ_SIZE);
+      const buffer = new Uint8Array(SLAB_SIZE);
       const length = await read(buffer);
       if (length === null) controller.close();
       else controller.enqueue(buffer.subarray(0, length));

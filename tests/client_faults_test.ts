@@ -329,3 +329,20 @@ processTest(
     }]);
   },
 );
+
+processTest(
+  "a reader of raw streams may transfer each chunk, and loses no byte",
+  async () => {
+    const child = launch({ command: "seq", args: ["200000"] });
+    let text = "";
+    for await (const chunk of child.readable) {
+      text += new TextDecoder().decode(
+        structuredClone(chunk, { transfer: [chunk.buffer as ArrayBuffer] }),
+      );
+    }
+    await child.close();
+    assert(
+      text === Array.from({ length: 200_000 }, (_, n) => `${n + 1}\n`).join(""),
+    );
+  },
+);

@@ -51,9 +51,13 @@ async function pipelined({ echo }, width, count) {
   return (performance.now() - start) * 1000 / count;
 }
 
+/** Runs `action` `count` times, or as often as starts within 3 seconds. */
 async function repeat(count, action) {
   const values = [];
-  while (values.length < count) values.push(await action());
+  const due = performance.now() + 3000;
+  while (values.length < count && performance.now() < due) {
+    values.push(await action());
+  }
   return values;
 }
 
@@ -84,7 +88,7 @@ export async function measure(open) {
   await repeat(2000, () => timeCall(connection, SMALL));
   const trips = await repeat(5000, () => timeCall(connection, SMALL));
   const pipelined1000 = await pipelined(connection, 1000, 20_000);
-  const large = await repeat(5, () => timeCall(connection, LARGE));
+  const large = await repeat(9, () => timeCall(connection, LARGE));
   await connection.close();
 
   console.log(JSON.stringify({
