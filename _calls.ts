@@ -13,6 +13,7 @@ import {
   type ResultMessage,
   RpcError,
 } from "./_protocol.ts";
+import { type formatMessage, formatWithMeta } from "./_message.ts";
 import { MAX_UNWRITTEN } from "./_outbox.ts";
 import { type Report, shield, toError } from "./_report.ts";
 import { onAbort, startTimer, timeoutError, type Timer } from "./_wait.ts";
@@ -62,6 +63,7 @@ export class Calls {
   readonly #waiting: Record<number, Call> = Object.create(null);
   #nextId = 1;
   #ended?: { reason: unknown };
+  #carried?: { meta: JsonObject; format: typeof formatMessage };
   /**
    * One timer serves all calls: most are answered in time, so one for each
    * would be set and cleared for nothing.
@@ -85,6 +87,11 @@ export class Calls {
 
   has(id: RequestId): boolean {
     return this.#find(id) !== undefined;
+  }
+
+  /** Puts `meta` in the `_meta` of every later request. */
+  carry(meta: JsonObject): void {
+    this.#carried = { meta, format: formatWithMeta(meta) };
   }
 
   /** Sends a request. Every failure is a rejection, never a throw. */
@@ -118,7 +125,7 @@ export class Calls {
       };
       this.#wakeBy(due);
       try {
-        this.#wire.send({ jsonrpc: "2.0", id, method, params });
+        this.#send(id, method, params);
       } catch (error) {
         this.reject(id, error);
       }
@@ -174,6 +181,16 @@ export class Calls {
         this.#wakeBy(call.due);
       }
     };
+  }
+
+  #send(id: number, method: string, params: JsonObject | undefined): void {
+    let format: typeof formatMessage | undefined;
+    if (this.#carried) {
+      params = { ...params };
+      if (params._meta === undefined) format = this.#carried.format;
+      else params._meta = { ...this.#carried.meta, ...members(params._meta) };
+    }
+    this.#wire.send({ jsonrpc: "2.0", id, method, params }, format);
   }
 
   #wakeBy(due: number): void {

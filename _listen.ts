@@ -40,20 +40,18 @@ const ENDED = Symbol("ended");
 
 export class ModernListeners implements Listeners {
   readonly #calls: Calls;
-  readonly #meta: JsonObject;
   readonly #timeout: number;
   readonly #byId = new Map<unknown, Listener["deliver"]>();
 
-  constructor(calls: Calls, meta: JsonObject, timeout: number) {
+  constructor(calls: Calls, timeout: number) {
     this.#calls = calls;
-    this.#meta = meta;
     this.#timeout = timeout;
   }
 
   async listen({ filter, signal, deliver }: Listener): Promise<void> {
     const method = "subscriptions/listen";
     const id = this.#calls.nextId;
-    const params = { notifications: filter, _meta: this.#meta };
+    const params = { notifications: filter };
     const acknowledged = Promise.withResolvers<void>();
     this.#byId.set(id, (notification) => {
       if (notification.method === ACKNOWLEDGED) acknowledged.resolve();

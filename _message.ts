@@ -112,7 +112,24 @@ export function parseLine(line: string, maxDepth: number): Frame {
 export function formatMessage(message: Message): string {
   const problem = problemWith(message);
   if (problem) throw new TypeError(`Cannot encode message: ${problem}`);
-  const json = JSON.stringify(message);
+  return toJson(message);
+}
+
+/**
+ * Fast path: `_meta` is half of a short request, and the same in each. This
+ * makes its JSON once, and gives a `formatMessage` that adds it. Each message's
+ * last member must be `params`, a plain object with no `_meta`.
+ */
+export function formatWithMeta(meta: JsonObject): typeof formatMessage {
+  const end = `"_meta":${toJson(meta)}}}`;
+  return (message) => {
+    const start = formatMessage(message).slice(0, -"}}".length);
+    return start.endsWith("{") ? start + end : `${start},${end}`;
+  };
+}
+
+function toJson(value: object): string {
+  const json = JSON.stringify(value);
   // That has escaped LF and CR. Some readers also split at these two.
   if (!/[\u2028\u2029]/.test(json)) return json;
   return json.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");

@@ -14,7 +14,7 @@ const TAIL = 8192;
 /** A longer line reaches the callback in pieces of this many characters. */
 const STDERR_LINE = 65_536;
 
-const FIRST_READ = 4 * 1024;
+const FIRST_READ = 8 * 1024;
 const END = { done: true, value: undefined } as const;
 
 /** Wraps a child's stdin so that it can be closed whoever holds the writer. */

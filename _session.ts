@@ -11,7 +11,6 @@ import {
   ConnectionClosedError,
   type ConnectionOptions,
   type JsonObject,
-  members,
   MODERN,
   type NotificationMessage,
   RpcError,
@@ -69,8 +68,7 @@ export class Session {
   readonly #peer: Peer;
   readonly #gone = new AbortController();
   readonly #probed = Promise.withResolvers<void>();
-  /** What each request carries if the server is modern. */
-  #meta?: JsonObject;
+  #isModern = false;
   #listeners?: Listeners;
 
   /** Launches a server and negotiates with it. */
@@ -136,8 +134,9 @@ export class Session {
     const params = toParams(given);
     const { timeout = this.#settings.timeout } = options;
     checkLimit("timeout", timeout);
-    let result = await this.#send(method, params, timeout, options);
-    if (this.#meta && needsInput(result)) {
+    const { calls } = this.#peer;
+    let result = await calls.request(method, params, timeout, options);
+    if (this.#isModern && needsInput(result)) {
       const { signal: gone } = this.#gone;
       const signal = AbortSignal.any([gone, options.signal ?? gone]);
       result = await runRounds(result, {
@@ -145,10 +144,10 @@ export class Session {
         params,
         signal,
         ask: (method, params) => this.#runHandler(method, params, signal),
-        retry: (params) => this.#send(method, params, timeout, options),
+        retry: (params) => calls.request(method, params, timeout, options),
       });
     }
-    if (this.#meta) this.#checkResultType(method, result);
+    if (this.#isModern) this.#checkResultType(method, result);
     this.succeeded = true;
     return result;
   }
@@ -193,9 +192,10 @@ export class Session {
 
     const { protocolVersion, capabilities } = this.server;
     const { timeout } = settings;
-    if (protocolVersion === MODERN) this.#meta = modernMeta(settings);
-    this.#listeners = this.#meta
-      ? new ModernListeners(peer.calls, this.#meta, timeout)
+    this.#isModern = protocolVersion === MODERN;
+    if (this.#isModern) peer.calls.carry(modernMeta(settings));
+    this.#listeners = this.#isModern
+      ? new ModernListeners(peer.calls, timeout)
       : new LegacyListeners(
         peer.calls,
         capabilities,
@@ -224,20 +224,6 @@ export class Session {
     return this.#gone.signal.reason;
   }
 
-  #send(
-    method: string,
-    params: JsonObject | undefined,
-    timeout: number,
-    options: RequestOptions,
-  ): Promise<JsonObject> {
-    if (this.#meta) {
-      const own = params?._meta;
-      const _meta = own ? { ...this.#meta, ...members(own) } : this.#meta;
-      params = { ...params, _meta };
-    }
-    return this.#peer.calls.request(method, params, timeout, options);
-  }
-
   #checkResultType(method: string, { resultType }: JsonObject): void {
     if (resultType === "complete" || resultType === undefined) return;
     // An extension may add types. Whoever declared it knows which.
@@ -259,11 +245,11 @@ export class Session {
   async #answer(request: Incoming): Promise<JsonObject> {
     const { id, method, params, controller: { signal } } = request;
     await this.#probed.promise; // Only the era tells whether to answer.
-    if (this.#meta) {
+    if (this.#isModern) {
       const problem = `Ignored "${method}": a modern server sends no requests`;
       this.#settings.report(new Error(problem));
     }
-    if (this.#meta || !this.usable) this.#peer.cancel({ requestId: id });
+    if (this.#isModern || !this.usable) this.#peer.cancel({ requestId: id });
     signal.throwIfAborted();
     if (method === "ping") return {};
 
@@ -284,7 +270,7 @@ export class Session {
     const { handlers } = this.#settings;
     if (!Object.hasOwn(handlers, method)) {
       const message = `The client has no handler for "${method}"`;
-      throw this.#meta
+      throw this.#isModern
         ? new Error(message)
         : new RpcError(Code.methodNotFound, message);
     }

@@ -68,9 +68,9 @@ export class Wire {
   }
 
   /** Queues a message, or throws with nothing queued if it has no JSON form. */
-  send(message: Message): void {
+  send(message: Message, format: typeof formatMessage = formatMessage): void {
     if (this.#closing) return;
-    const line = formatMessage(message);
+    const line = format(message);
     this.outbox.send(line);
     this.#tap?.("out", line);
   }

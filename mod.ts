@@ -6,10 +6,10 @@
  * has no side effect.
  *
  * To read how it works, follow one request. It goes from `client.ts` through
- * `_session.ts` (the era), `_calls.ts` (its id and timeout), `_wire.ts` and
- * `_outbox.ts` to the pipe. The server's `_wire.ts` and `framing.ts` read it,
- * and `_peer.ts` and `_dispatch.ts` take it to its handler. The answer comes
- * back the same way.
+ * `_session.ts` (the era), `_calls.ts` (its id, metadata and timeout),
+ * `_wire.ts` and `_outbox.ts` to the pipe. The server's `_wire.ts` and
+ * `framing.ts` read it, and `_peer.ts` and `_dispatch.ts` take it to its
+ * handler. The answer comes back the same way.
  *
  * @module
  */

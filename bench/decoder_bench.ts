@@ -48,4 +48,11 @@ for (
     }
     check(found);
   });
+
+  const lines = Buffer.concat(chunks).toString().trimEnd().split("\n");
+  Deno.bench("JSON.parse alone", { group }, () => {
+    let found = 0;
+    for (const line of lines) if (JSON.parse(line)) found++;
+    check(found);
+  });
 }

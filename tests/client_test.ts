@@ -242,6 +242,43 @@ Deno.test("every modern request carries the metadata, beside the caller's own", 
   });
 });
 
+Deno.test("the metadata joins params of any shape, once, and changes nothing else", async () => {
+  const odd = { name: "a\u2028$&}}", version: "{" };
+  const lines: string[] = [];
+  await using peer = await rawServer(MODERN, {
+    info: odd,
+    tap: (_, line) => lines.push(line),
+  });
+  const _meta = { ...META, [`${PREFIX}clientInfo`]: odd };
+  for (
+    const [params, sent = params] of [
+      [undefined, {}],
+      [{}],
+      [{ a: {} }],
+      [{ a: "{" }],
+      [{ a: { _meta: 1 } }],
+      [{ a: undefined }, {}],
+      [{ _meta: undefined, a: 1 }],
+      [{ _meta: null }],
+      [Object.assign(Object.create(null), { a: [] })],
+    ]
+  ) {
+    peer.client.request("a", params).catch(() => {});
+    const { id } = await peer.next();
+    const { _meta: _, ...rest } = sent;
+    const message = {
+      jsonrpc: "2.0",
+      id,
+      method: "a",
+      params: { ...rest, _meta },
+    };
+    assertEquals(
+      lines.at(-1),
+      JSON.stringify(message).replace("\u2028", "\\u2028"),
+    );
+  }
+});
+
 Deno.test("a modern client never writes a response", async () => {
   await using peer = await rawServer(MODERN);
   await peer.send({ id: 1, method: "ping" });
