@@ -13,7 +13,7 @@ import {
   type ResultMessage,
   RpcError,
 } from "./_protocol.ts";
-import { type formatMessage, formatWithMeta } from "./_message.ts";
+import { formatWithMeta, type MetaFormat } from "./_message.ts";
 import { MAX_UNWRITTEN } from "./_outbox.ts";
 import { type Report, shield, toError } from "./_report.ts";
 import { onAbort, startTimer, timeoutError, type Timer } from "./_wait.ts";
@@ -63,7 +63,7 @@ export class Calls {
   readonly #waiting: Record<number, Call> = Object.create(null);
   #nextId = 1;
   #ended?: { reason: unknown };
-  #carried?: { meta: JsonObject; format: typeof formatMessage };
+  #carried?: { meta: JsonObject; format: MetaFormat };
   /**
    * One timer serves all calls: most are answered in time, so one for each
    * would be set and cleared for nothing.
@@ -184,7 +184,7 @@ export class Calls {
   }
 
   #send(id: number, method: string, params: JsonObject | undefined): void {
-    let format: typeof formatMessage | undefined;
+    let format: MetaFormat | undefined;
     if (this.#carried) {
       params = { ...params };
       if (params._meta === undefined) format = this.#carried.format;

@@ -115,16 +115,19 @@ export function formatMessage(message: Message): string {
   return toJson(message);
 }
 
+/** Gives a message's line in two parts, since joining would copy a long one. */
+export type MetaFormat = (message: Message) => [start: string, end: string];
+
 /**
  * Fast path: `_meta` is half of a short request, and the same in each. This
- * makes its JSON once, and gives a `formatMessage` that adds it. Each message's
- * last member must be `params`, a plain object with no `_meta`.
+ * makes its JSON once, for a format that adds it. A message's last member must
+ * then be `params`, a plain object with no `_meta`.
  */
-export function formatWithMeta(meta: JsonObject): typeof formatMessage {
+export function formatWithMeta(meta: JsonObject): MetaFormat {
   const end = `"_meta":${toJson(meta)}}}`;
   return (message) => {
     const start = formatMessage(message).slice(0, -"}}".length);
-    return start.endsWith("{") ? start + end : `${start},${end}`;
+    return [start, start.endsWith("{") ? end : `,${end}`];
   };
 }
 

@@ -16,7 +16,7 @@ const encoder = new TextEncoder();
 
 export class Outbox {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
-  /** Unwritten text: short lines joined, and each long line on its own. */
+  /** Unwritten text: short pieces joined, and each long one on its own. */
   #queue: string[] = [];
   #unwritten = 0;
   readonly #slab = new Slab();
@@ -45,15 +45,11 @@ export class Outbox {
     return this.full && performance.now() - this.#movedAt > PATIENCE;
   }
 
-  /** Queues a line. Does nothing once the outbox has ended or broken. */
-  send(line: string): void {
+  /** Queues the two parts of a line, unless the outbox has ended or broken. */
+  send(start: string, end: string): void {
     if (!this.#accepting) return;
-    const last = this.#queue.length - 1;
-    if (last >= 0 && this.#queue[last].length + line.length < SLAB_SIZE) {
-      this.#queue[last] += `${line}\n`;
-    } else if (line.length < SLAB_SIZE) this.#queue.push(`${line}\n`);
-    else this.#queue.push(line, "\n"); // To join them would copy the line.
-    this.#unwritten += line.length + 1;
+    this.#append(start);
+    this.#append(`${end}\n`);
     this.#writing ??= this.#write();
   }
 
@@ -80,6 +76,15 @@ export class Outbox {
     await this.#writing;
     await beforeClose();
     await this.#writer.close().catch(ignore);
+  }
+
+  #append(text: string): void {
+    const last = this.#queue.length - 1;
+    const fits = last >= 0 &&
+      this.#queue[last].length + text.length <= SLAB_SIZE;
+    if (fits) this.#queue[last] += text;
+    else this.#queue.push(text);
+    this.#unwritten += text.length;
   }
 
   async #write(): Promise<void> {

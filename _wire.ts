@@ -18,6 +18,7 @@ import {
   type Frame,
   type FramingError,
   MAX_DEPTH,
+  type MetaFormat,
   parseLine,
 } from "./_message.ts";
 import { trailingObject } from "./_salvage.ts";
@@ -68,11 +69,11 @@ export class Wire {
   }
 
   /** Queues a message, or throws with nothing queued if it has no JSON form. */
-  send(message: Message, format: typeof formatMessage = formatMessage): void {
+  send(message: Message, format?: MetaFormat): void {
     if (this.#closing) return;
-    const line = format(message);
-    this.outbox.send(line);
-    this.#tap?.("out", line);
+    const [start, end] = format?.(message) ?? [formatMessage(message), ""];
+    this.outbox.send(start, end);
+    this.#tap?.("out", start + end);
   }
 
   /** Resolves at the first sign that the other side is gone. */

@@ -82,7 +82,8 @@ export async function measure(open) {
   });
 
   const connection = await open();
-  await pipelined(connection, 64, 10_000); // Warms up both sides.
+  // The compiler is still at work in the second run of this size.
+  for (let run = 0; run < 3; run++) await pipelined(connection, 64, 10_000);
   const pipelined64 = await pipelined(connection, 64, 40_000);
   const memory = peakMebibytes(connection.pid);
   await repeat(2000, () => timeCall(connection, SMALL));
