@@ -1,8 +1,13 @@
 // Arithmetic and tables for the benchmarks.
 
+/** The value that the share `rank` of `values` is under. */
+export function quantile(values: number[], rank: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length * rank)];
+}
+
 /** The middle value, or the upper of the two in the middle. */
 export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+  return quantile(values, 0.5);
 }
 
 /** Prints a Markdown table, and a blank line. */

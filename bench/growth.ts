@@ -54,7 +54,7 @@ export async function measureGrowth(): Promise<void> {
     const [small, large] = [load(1), load(10)];
     const smalls: number[] = [];
     const larges: number[] = [];
-    for (let round = 0; round < 11; round++) {
+    for (let round = 0; round < 15; round++) {
       // Ten small echoes make as much garbage as one large one, so both sides
       // of the ratio pay for its collection.
       let sum = 0;

@@ -1,11 +1,12 @@
 // `deno task bench [--rounds N] [--only REGEXP]`: a tools/call echo between two
-// processes, for each contestant in turn, round after round. Then growth, then
-// the decoder alone. The method is in docs/performance.md.
+// processes, for each contestant, round after round. Then growth, then the
+// decoder alone. The method is in docs/performance.md.
 
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { median, printTable } from "./figures.ts";
+import { median, printTable, quantile } from "./figures.ts";
 import { measureGrowth } from "./growth.ts";
+import { type Entrant, playRound } from "./round.ts";
 
 const PEERS = {
   "@modelcontextprotocol/client": "2.6.0",
@@ -24,13 +25,8 @@ const ROWS: [key: string, heading: string, atMost?: number][] = [
   ["p99", "Round trip, p99 (µs)"],
 ];
 
-interface Contestant {
-  name: string;
+interface Contestant extends Entrant {
   group: "ours" | "peer" | "floor" | "our transport" | "their transport";
-  /** The path of its two programs, before `_client.mjs` or `_server.mjs`. */
-  stem: string;
-  runtime: "deno" | "node";
-  samples: Record<string, number>[];
 }
 
 const here = (path: string): string =>
@@ -82,17 +78,9 @@ function listContestants(folder: string, hasNode: boolean): Contestant[] {
   return list.map((each) => ({ ...each, samples: [] }));
 }
 
-async function sample({ stem, runtime, samples }: Contestant): Promise<void> {
-  const start = runtime === "deno" ? [Deno.execPath(), "run", "-A"] : ["node"];
-  const client = [...start, `${stem}_client.mjs`];
-  const server = [...start, `${stem}_server.mjs`];
-  const folder = stem.replace(/[^\\/]*$/, "");
-  samples.push(JSON.parse(await run([...client, ...server], folder)));
-}
-
 function printResults(contestants: Contestant[]): void {
   const values = ({ samples }: Contestant, key: string): number[] =>
-    samples.map((each) => each[key] ?? NaN);
+    samples.flatMap((each) => each[key] ?? []);
   const best = (group: Contestant["group"], key: string): number =>
     Math.min(
       ...contestants.filter((each) => each.group === group)
@@ -101,14 +89,15 @@ function printResults(contestants: Contestant[]): void {
   const ratio = (a: number, b: number): string =>
     Number.isFinite(a + b) ? (a / b).toFixed(2) : "-";
   const cell = (all: number[]): string => {
-    const half = (Math.max(...all) - Math.min(...all)) / 2;
+    if (all.length === 0) return "-";
+    const half = (quantile(all, 0.75) - quantile(all, 0.25)) / 2;
     const middle = median(all);
     const digits = middle < 100 ? 1 : 0;
     return `${middle.toFixed(digits)} ±${Math.round(100 * half / middle)}%`;
   };
 
   printTable(
-    ["Median ± half the range", ...ROWS.map(([, heading]) => heading)],
+    ["Median ± half the IQR", ...ROWS.map(([, heading]) => heading)],
     contestants.map((each) => [
       each.name,
       ...ROWS.map(([key]) => cell(values(each, key))),
@@ -134,7 +123,7 @@ function printResults(contestants: Contestant[]): void {
 const { values: flags } = parseArgs({
   args: Deno.args,
   options: {
-    rounds: { type: "string", default: "7" },
+    rounds: { type: "string", default: "4" },
     only: { type: "string" },
   },
 });
@@ -148,15 +137,8 @@ try {
   await installPeers(folder);
   const contestants = listContestants(folder, node !== "")
     .filter(({ name }) => new RegExp(flags.only ?? "").test(name));
-  for (let round = 0; round < Number(flags.rounds); round++) {
-    // Each round starts with another contestant, so none always runs first.
-    for (const index of contestants.keys()) {
-      const contestant = contestants[(index + round) % contestants.length];
-      console.error(
-        `Round ${round + 1} of ${flags.rounds}: ${contestant.name}`,
-      );
-      await sample(contestant);
-    }
+  for (let round = 1; round <= Number(flags.rounds); round++) {
+    await playRound(contestants, `Round ${round} of ${flags.rounds}`);
   }
   printResults(contestants);
 } finally {

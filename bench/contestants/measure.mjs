@@ -3,6 +3,7 @@
 
 import { readFileSync } from "node:fs";
 import process from "node:process";
+import { createInterface } from "node:readline";
 
 /**
  * @typedef {object} Connection
@@ -24,7 +25,7 @@ export const serverCommand = {
 export const paramsFor = (text) => ({ name: "echo", arguments: { text } });
 
 /** The value that the share `rank` of `values` is at or under. */
-export function quantile(values, rank) {
+function quantile(values, rank) {
   const sorted = [...values].sort((a, b) => a - b);
   return sorted[Math.min(sorted.length - 1, Math.floor(rank * sorted.length))];
 }
@@ -51,14 +52,23 @@ async function pipelined({ echo }, width, count) {
   return (performance.now() - start) * 1000 / count;
 }
 
-/** Runs `action` `count` times, or as often as starts within 3 seconds. */
-async function repeat(count, action) {
-  const values = [];
-  const due = performance.now() + 3000;
-  while (values.length < count && performance.now() < due) {
-    values.push(await action());
-  }
-  return values;
+/** Microseconds a call, one after another. */
+async function sequential(connection, count) {
+  const times = [];
+  while (times.length < count) times.push(await timeCall(connection, SMALL));
+  return {
+    roundTrip: quantile(times, 0.5) * 1000,
+    p99: quantile(times, 0.99) * 1000,
+  };
+}
+
+async function timeLaunch(open) {
+  const start = performance.now();
+  const connection = await open();
+  await timeCall(connection, SMALL);
+  const time = performance.now() - start;
+  await connection.close();
+  return time;
 }
 
 function peakMebibytes(pid) {
@@ -68,39 +78,27 @@ function peakMebibytes(pid) {
 }
 
 /**
- * Runs each workload once, and prints the figures as JSON.
+ * Runs each workload that a line of stdin names, and prints its figures as JSON.
  * @param {() => Promise<Connection>} open
  */
 export async function measure(open) {
-  const launches = await repeat(5, async () => {
-    const start = performance.now();
-    const connection = await open();
-    await timeCall(connection, SMALL);
-    const time = performance.now() - start;
-    await connection.close();
-    return time;
-  });
-
   const connection = await open();
-  // The compiler is still at work in the second run of this size.
-  for (let run = 0; run < 3; run++) await pipelined(connection, 64, 10_000);
-  const pipelined64 = await pipelined(connection, 64, 40_000);
-  const memory = peakMebibytes(connection.pid);
-  await repeat(2000, () => timeCall(connection, SMALL));
-  const trips = await repeat(5000, () => timeCall(connection, SMALL));
-  const pipelined1000 = await pipelined(connection, 1000, 20_000);
-  const large = await repeat(9, () => timeCall(connection, LARGE));
+  const workloads = {
+    pipelined64: async () => ({
+      pipelined64: await pipelined(connection, 64, 10_000),
+    }),
+    memory: () => ({ memory: peakMebibytes(connection.pid) }),
+    sequential: () => sequential(connection, 1000),
+    pipelined1000: async () => ({
+      pipelined1000: await pipelined(connection, 1000, 10_000),
+    }),
+    large: async () => ({ large: await timeCall(connection, LARGE) }),
+    launch: async () => ({ launch: await timeLaunch(open) }),
+  };
+  for await (const name of createInterface({ input: process.stdin })) {
+    console.log(JSON.stringify(await workloads[name]()));
+  }
   await connection.close();
-
-  console.log(JSON.stringify({
-    pipelined64,
-    roundTrip: quantile(trips, 0.5) * 1000,
-    large: quantile(large, 0.5),
-    launch: quantile(launches, 0.5),
-    memory,
-    pipelined1000,
-    p99: quantile(trips, 0.99) * 1000,
-  }));
 }
 
 /** Measures an SDK `Client` on its transport. */
