@@ -381,6 +381,8 @@ Deno.test("notify waits for room, and shutdown gives up on a client that never r
     new TextEncoder().encode(request(1, "flood")),
   );
   await until(() => sent > 0);
+  // The flood runs in microtasks, so a timer fires only once it has stalled.
+  await new Promise((resolve) => setTimeout(resolve));
   assertEquals(sent, 32);
   await server.close();
   assertStringIncludes(errors[0].message, "nobody is reading");
