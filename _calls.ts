@@ -1,4 +1,5 @@
-// The requests that one side has sent and that await an answer.
+// The requests that one side sends: each gets its id, its `_meta` and its
+// timeout here, and waits here for its answer.
 //
 // A call ends by an answer, an abort, a timeout or the connection's end. All
 // four go through `#take`, so it settles exactly once and leaves nothing
@@ -14,7 +15,7 @@ import {
   RpcError,
 } from "./_protocol.ts";
 import { formatWithMeta, type MetaFormat } from "./_message.ts";
-import { MAX_UNWRITTEN } from "./_outbox.ts";
+import { notReadingError } from "./_outbox.ts";
 import { type Report, shield, toError } from "./_report.ts";
 import { onAbort, startTimer, timeoutError, type Timer } from "./_wait.ts";
 import type { Wire } from "./_wire.ts";
@@ -247,11 +248,4 @@ export class Calls {
     const detail = "result" in answer ? "" : `: ${answer.error.message}`;
     this.#report(new Error(`No request has the answer's id, ${id}${detail}`));
   }
-}
-
-export function notReadingError(what: string): Error {
-  return new Error(
-    `Cannot send ${what}: the other side has stopped reading, and ` +
-      `unwritten output is over the limit of ${MAX_UNWRITTEN} characters`,
-  );
 }

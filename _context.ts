@@ -12,7 +12,8 @@ import {
   type Progress,
   type RequestId,
 } from "./_protocol.ts";
-import { type Incoming, type Peer, toParams } from "./_peer.ts";
+import { toParams } from "./_message.ts";
+import type { Incoming, Peer } from "./_peer.ts";
 import type { Report } from "./_report.ts";
 import { ACKNOWLEDGED, isChange, type Subscribers } from "./_subscriptions.ts";
 

@@ -24,7 +24,8 @@ import {
 } from "./_context.ts";
 import { wasReceived } from "./_calls.ts";
 import { checkInputRequired, needsInput, runRounds } from "./_input.ts";
-import { type Incoming, toPayload } from "./_peer.ts";
+import { toPayload } from "./_message.ts";
+import type { Incoming } from "./_peer.ts";
 
 /** What a server offers: its options, checked and with their defaults. */
 export interface Service {

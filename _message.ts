@@ -199,8 +199,25 @@ function problemWith(value: unknown): string | undefined {
 }
 
 /** An object that is still one as JSON, which a Date, for one, is not. */
-export function isPayload(value: unknown): value is JsonObject {
+function isPayload(value: unknown): value is JsonObject {
   return isObject(value) && typeof value.toJSON !== "function";
+}
+
+/** Checks that what a handler gave, or a caller passed, can be a payload. */
+export function toPayload(value: unknown, role: string): JsonObject {
+  const tag = Object.prototype.toString.call(value); // A Map would be sent as {}.
+  if (tag === "[object Object]" && isPayload(value)) return value;
+  const found = tag === "[object Object]"
+    ? "an object with toJSON"
+    : tag.slice(8, -1);
+  throw new TypeError(
+    `Cannot send ${role}: it is ${found}, not a plain object`,
+  );
+}
+
+/** Like `toPayload`, for params, which may be absent. */
+export function toParams(params: unknown): JsonObject | undefined {
+  return params === undefined ? undefined : toPayload(params, "params");
 }
 
 /** Runs before JSON.parse, which would spend gigabytes on a line of `[`. */

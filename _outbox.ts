@@ -8,7 +8,7 @@ import { Slab, SLAB_SIZE } from "./_slab.ts";
 import { ignore, within } from "./_wait.ts";
 
 /** Past this many unwritten characters the outbox is full. */
-export const MAX_UNWRITTEN = 32 * 1024 * 1024;
+const MAX_UNWRITTEN = 32 * 1024 * 1024;
 /** Output that has not moved for this long is taken to have no reader. */
 const PATIENCE = 5000;
 
@@ -127,4 +127,12 @@ export class Outbox {
     this.#makeRoom();
     this.#broken.resolve(cause);
   }
+}
+
+/** The error for what cannot be sent because the outbox is stuck. */
+export function notReadingError(what: string): Error {
+  return new Error(
+    `Cannot send ${what}: the other side has stopped reading, and ` +
+      `unwritten output is over the limit of ${MAX_UNWRITTEN} characters`,
+  );
 }

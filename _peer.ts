@@ -16,8 +16,8 @@ import {
   type RequestMessage,
   RpcError,
 } from "./_protocol.ts";
-import { isPayload } from "./_message.ts";
-import { Calls, notReadingError, wasReceived } from "./_calls.ts";
+import { Calls, wasReceived } from "./_calls.ts";
+import { notReadingError } from "./_outbox.ts";
 import { type Report, toError } from "./_report.ts";
 import { Wire } from "./_wire.ts";
 
@@ -43,6 +43,8 @@ export interface PeerOptions
 
 /** The default of `maxInFlight`. */
 export const MAX_IN_FLIGHT = 10_000;
+/** How long a server's requests get to finish after EOF, by default. */
+export const GRACE_PERIOD = 5000;
 
 export class Peer {
   readonly wire: Wire;
@@ -181,21 +183,4 @@ export class Peer {
 function internalError(thrown: unknown): ErrorMessage["error"] {
   const [cause] = String(toError(thrown).message).split("\n", 1);
   return { code: Code.internalError, message: `Internal error: ${cause}` };
-}
-
-/** Checks that what a handler gave, or a caller passed, can be a payload. */
-export function toPayload(value: unknown, role: string): JsonObject {
-  const tag = Object.prototype.toString.call(value); // A Map would be sent as {}.
-  if (tag === "[object Object]" && isPayload(value)) return value;
-  const found = tag === "[object Object]"
-    ? "an object with toJSON"
-    : tag.slice(8, -1);
-  throw new TypeError(
-    `Cannot send ${role}: it is ${found}, not a plain object`,
-  );
-}
-
-/** Like `toPayload`, for params, which may be absent. */
-export function toParams(params: unknown): JsonObject | undefined {
-  return params === undefined ? undefined : toPayload(params, "params");
 }

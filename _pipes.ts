@@ -1,18 +1,8 @@
-// A child's three pipes. None of them can make a client hang: stdin can always
-// be closed, stdout ends when the child does, and stderr is always read.
-//
-// Stderr is diagnostics, and never a sign of error. Its end is kept, since that
-// is where a dying server says why.
+// A child's pipes, made so that none can hang a client: its input can always be
+// closed, and its outputs end when the child does.
 
-import { createReport, shield, writeStderr } from "./_report.ts";
 import { Slab, SLAB_SIZE } from "./_slab.ts";
-import type { Command } from "./_spawn.ts";
 import { delay, ignore, within } from "./_wait.ts";
-
-/** How many characters of the end of stderr are kept. */
-const TAIL = 8192;
-/** A longer line reaches the callback in pieces of this many characters. */
-const STDERR_LINE = 65_536;
 
 const FIRST_READ = 8 * 1024;
 const END = { done: true, value: undefined } as const;
@@ -115,60 +105,4 @@ async function letCallersGoFirst(): Promise<void> {
  */
 function nextReadSize(asked: number, got: number): number {
   return got < asked ? FIRST_READ : Math.min(2 * asked, SLAB_SIZE);
-}
-
-/** Reads `stream` to its end, passing it on to `target`, and gives its tail. */
-export async function drainStderr(
-  stream: ReadableStream<Uint8Array>,
-  target: Command["stderr"] = "inherit",
-): Promise<string> {
-  const report = createReport();
-  const onLine = typeof target === "function"
-    ? shield(target, "stderr", report)
-    : undefined;
-  const decoder = new TextDecoder();
-  let tail = "";
-  let partial = "";
-  const take = (text: string): void => {
-    tail = (tail + text).slice(-TAIL);
-    if (onLine) partial = emitLines(partial + text, onLine);
-  };
-  for await (const chunk of stream) {
-    if (target === "inherit") writeStderr(chunk);
-    if (typeof target === "object") {
-      shield(write, "stderr", report)(target, chunk);
-    }
-    take(decoder.decode(chunk, { stream: true }));
-  }
-  take(decoder.decode());
-  if (partial) onLine?.(partial);
-  return tail;
-}
-
-/** Holds the lock for one write, so that several servers can share a stream. */
-function write(
-  stream: WritableStream<Uint8Array>,
-  chunk: Uint8Array,
-): Promise<void> {
-  const writer = stream.getWriter();
-  const written = writer.write(chunk);
-  writer.releaseLock();
-  return written;
-}
-
-/** Passes on each whole line or full piece of `text`, and gives the rest. */
-function emitLines(text: string, onLine: (line: string) => void): string {
-  const emitPieces = (line: string): string => {
-    while (line.length > STDERR_LINE) {
-      const splitsPair = line.codePointAt(STDERR_LINE - 1)! > 0xffff;
-      const end = splitsPair ? STDERR_LINE - 1 : STDERR_LINE;
-      onLine(line.slice(0, end));
-      line = line.slice(end);
-    }
-    return line;
-  };
-  const lines = text.split(/\r?\n/);
-  const rest = lines.pop()!;
-  for (const line of lines) onLine(emitPieces(line));
-  return emitPieces(rest);
 }

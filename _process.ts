@@ -6,7 +6,8 @@
 
 import { type Channel, checkLimit, type Exit } from "./_protocol.ts";
 import { type Command, spawn } from "./_spawn.ts";
-import { closableInput, drainStderr, readUntilExit } from "./_pipes.ts";
+import { closableInput, readUntilExit } from "./_pipes.ts";
+import { drainStderr } from "./_stderr.ts";
 import { delay, ignore, within } from "./_wait.ts";
 
 /** A running server: a {@linkcode Channel} over its stdin and stdout. */

@@ -38,7 +38,7 @@ export function toError(thrown: unknown): Error {
 }
 
 /** Escapes the characters with which a peer's text could drive a terminal. */
-export function printable(text: string): string {
+function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,

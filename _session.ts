@@ -30,7 +30,8 @@ import {
   probe,
   type ServerDescription,
 } from "./_negotiate.ts";
-import { type Incoming, Peer, toParams, toPayload } from "./_peer.ts";
+import { toParams, toPayload } from "./_message.ts";
+import { type Incoming, Peer } from "./_peer.ts";
 import type { Report } from "./_report.ts";
 import { abortable, ignore, inTime } from "./_wait.ts";
 import { closeChannel } from "./_wire.ts";

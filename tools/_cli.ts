@@ -1,4 +1,7 @@
 // What the three commands share: flags, help, exit codes and safe printing.
+//
+// The commands use only the public API, so the few helpers that they have in
+// common with the root's private files are their own.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
 import type { Command, JsonObject } from "../mod.ts";
