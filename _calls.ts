@@ -16,8 +16,13 @@ import {
 } from "./_protocol.ts";
 import { formatWithMeta, type MetaFormat } from "./_message.ts";
 import { notReadingError } from "./_outbox.ts";
-import { type Report, shield, toError } from "./_report.ts";
-import { onAbort, startTimer, timeoutError, type Timer } from "./_wait.ts";
+import { catchAndReport, type Report, toError } from "./internal/report.ts";
+import {
+  onAbort,
+  startTimer,
+  timeoutError,
+  type Timer,
+} from "./internal/wait.ts";
 import type { Wire } from "./_wire.ts";
 
 /** The options of one request. */
@@ -152,7 +157,7 @@ export class Calls {
     const { onProgress } = call;
     if (!onProgress || typeof progress.progress !== "number") return false;
     const report = { ...progress, progress: progress.progress };
-    shield(onProgress, "onProgress", this.#report)(report);
+    catchAndReport(onProgress, "onProgress", this.#report)(report);
     return true;
   }
 

@@ -14,7 +14,7 @@ import {
 } from "./_protocol.ts";
 import { toParams } from "./_message.ts";
 import type { Incoming, Peer } from "./_peer.ts";
-import type { Report } from "./_report.ts";
+import type { Report } from "./internal/report.ts";
 import { ACKNOWLEDGED, isChange, type Subscribers } from "./_subscriptions.ts";
 
 /** What a handler knows of its request, and how it speaks before its answer. */

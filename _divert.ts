@@ -5,7 +5,7 @@
 // next import runs. It must not import `node:` modules statically: that would
 // fix their named exports before they are patched.
 
-import { writeStderr } from "./_report.ts";
+import { writeStderr } from "./internal/report.ts";
 
 /** The way to the real stdin and stdout. */
 export interface Stdio {

@@ -16,7 +16,7 @@ import {
   isFilter,
   type SubscriptionFilter,
 } from "./_subscriptions.ts";
-import { onAbort } from "./_wait.ts";
+import { onAbort } from "./internal/wait.ts";
 
 /**
  * A stream of changes from the server, read with `for await`.

@@ -11,7 +11,7 @@ import {
   members,
   RpcError,
 } from "./_protocol.ts";
-import { abortable, delay } from "./_wait.ts";
+import { abortable, delay } from "./internal/wait.ts";
 
 const MAX_ROUNDS = 10;
 /** A round that asks nothing is a poll, and must not become a hot loop. */

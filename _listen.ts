@@ -17,7 +17,7 @@ import {
   matches,
   type SubscriptionFilter,
 } from "./_subscriptions.ts";
-import { abortable, ignore, inTime } from "./_wait.ts";
+import { abortable, ignore, inTime } from "./internal/wait.ts";
 
 /** One subscription, as the process that serves it sees it. */
 export interface Listener {

@@ -5,7 +5,7 @@
 // whoever may wait asks for `room` afterwards.
 
 import { Slab, SLAB_SIZE } from "./_slab.ts";
-import { ignore, within } from "./_wait.ts";
+import { ignore, settlesWithin } from "./internal/wait.ts";
 
 /** Past this many unwritten characters the outbox is full. */
 const MAX_UNWRITTEN = 32 * 1024 * 1024;
@@ -64,7 +64,7 @@ export class Outbox {
     while (this.#writing) {
       const left = this.#movedAt + PATIENCE - performance.now();
       if (left <= 0) return false;
-      await within(left, this.#writing);
+      await settlesWithin(left, this.#writing);
     }
     return true;
   }

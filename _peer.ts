@@ -18,7 +18,7 @@ import {
 } from "./_protocol.ts";
 import { Calls, wasReceived } from "./_calls.ts";
 import { notReadingError } from "./_outbox.ts";
-import { type Report, toError } from "./_report.ts";
+import { type Report, toError } from "./internal/report.ts";
 import { Wire } from "./_wire.ts";
 
 /** A request that has arrived. */

@@ -2,7 +2,7 @@
 // closed, and its outputs end when the child does.
 
 import { Slab, SLAB_SIZE } from "./_slab.ts";
-import { delay, ignore, within } from "./_wait.ts";
+import { delay, ignore, settlesWithin } from "./internal/wait.ts";
 
 const FIRST_READ = 8 * 1024;
 const END = { done: true, value: undefined } as const;
@@ -82,7 +82,9 @@ export function readUntilExit(
       while (open) await pull();
     })();
     // Counted in turns, so that a busy event loop cannot skip the last reads.
-    for (let turn = 0; open && turn < 10; turn++) await within(10, drained);
+    for (let turn = 0; open && turn < 10; turn++) {
+      await settlesWithin(10, drained);
+    }
     await reader.cancel().catch(ignore);
     await drained;
   }

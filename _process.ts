@@ -8,7 +8,7 @@ import { type Channel, checkLimit, type Exit } from "./_protocol.ts";
 import { type Command, spawn } from "./_spawn.ts";
 import { closableInput, readUntilExit } from "./_pipes.ts";
 import { drainStderr } from "./_stderr.ts";
-import { delay, ignore, within } from "./_wait.ts";
+import { delay, ignore, settlesWithin } from "./internal/wait.ts";
 
 /** A running server: a {@linkcode Channel} over its stdin and stdout. */
 export interface ServerProcess extends Channel, AsyncDisposable {
@@ -54,10 +54,10 @@ export function launch(command: Command): ServerProcess {
   async function shutDown(): Promise<void> {
     await Promise.race([closing.promise, child.status]);
     stdin.close(); // Not awaited: behind a blocked write it would hang.
-    await within(grace, child.status);
+    await settlesWithin(grace, child.status);
     await (grouped ? endGroup(child, grace) : endChild(child, grace));
     await Promise.all([status, stdout.done, dismissWatchdog?.()]);
-    await within(10 * TICK, stdin.close());
+    await settlesWithin(10 * TICK, stdin.close());
     child.unref(); // In Deno 2.8 a cancelled read still holds this process open.
   }
   const gone = shutDown();
@@ -86,7 +86,7 @@ async function endChild(
   grace: number,
 ): Promise<void> {
   trySignal(() => child.kill("SIGTERM"));
-  if (!await within(grace, child.status)) {
+  if (!await settlesWithin(grace, child.status)) {
     trySignal(() => child.kill("SIGKILL"));
   }
 }
@@ -100,7 +100,7 @@ async function endGroup(
     trySignal(() => Deno.kill(-child.pid, name));
   const emptiesWithin = async (limit: number): Promise<boolean> => {
     const due = performance.now() + limit;
-    await within(limit, child.status);
+    await settlesWithin(limit, child.status);
     while (signal(0)) {
       if (performance.now() >= due) return false;
       await delay(TICK);

@@ -7,7 +7,7 @@
 
 import { ConnectionClosedError } from "./_protocol.ts";
 import { Session, type Settings } from "./_session.ts";
-import { abortable, delay, ignore } from "./_wait.ts";
+import { abortable, delay, ignore } from "./internal/wait.ts";
 
 const FIRST_BACKOFF = 100;
 const LONGEST_BACKOFF = 5000;

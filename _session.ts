@@ -32,8 +32,8 @@ import {
 } from "./_negotiate.ts";
 import { toParams, toPayload } from "./_message.ts";
 import { type Incoming, Peer } from "./_peer.ts";
-import type { Report } from "./_report.ts";
-import { abortable, ignore, inTime } from "./_wait.ts";
+import type { Report } from "./internal/report.ts";
+import { abortable, ignore, inTime } from "./internal/wait.ts";
 import { closeChannel } from "./_wire.ts";
 
 /**

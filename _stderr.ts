@@ -3,7 +3,11 @@
 // Stderr is diagnostics, and never a sign of error. Its end is kept, since that
 // is where a dying server says why.
 
-import { createReport, shield, writeStderr } from "./_report.ts";
+import {
+  catchAndReport,
+  createReport,
+  writeStderr,
+} from "./internal/report.ts";
 import type { Command } from "./_spawn.ts";
 
 /** How many characters of the end of stderr are kept. */
@@ -18,7 +22,7 @@ export async function drainStderr(
 ): Promise<string> {
   const report = createReport();
   const onLine = typeof target === "function"
-    ? shield(target, "stderr", report)
+    ? catchAndReport(target, "stderr", report)
     : undefined;
   const decoder = new TextDecoder();
   let tail = "";
@@ -30,7 +34,7 @@ export async function drainStderr(
   for await (const chunk of stream) {
     if (target === "inherit") writeStderr(chunk);
     if (typeof target === "object") {
-      shield(write, "stderr", report)(target, chunk);
+      catchAndReport(write, "stderr", report)(target, chunk);
     }
     take(decoder.decode(chunk, { stream: true }));
   }

@@ -8,7 +8,7 @@ import type { Socket, SocketConstructorOpts } from "node:net";
 import type { Channel } from "./_protocol.ts";
 import { divertedStdio, divertStdout, type Stdio } from "./_divert.ts";
 import { Slab, SLAB_SIZE } from "./_slab.ts";
-import { ignore } from "./_wait.ts";
+import { ignore } from "./internal/wait.ts";
 
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;

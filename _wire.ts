@@ -24,8 +24,8 @@ import {
 import { trailingObject } from "./_salvage.ts";
 import { MessageDecoder } from "./framing.ts";
 import { Outbox } from "./_outbox.ts";
-import { type Report, shield, toError } from "./_report.ts";
-import { ignore, within } from "./_wait.ts";
+import { catchAndReport, type Report, toError } from "./internal/report.ts";
+import { ignore, settlesWithin } from "./internal/wait.ts";
 
 /** What a wire needs from the layer above it. */
 export interface WireOptions
@@ -62,7 +62,7 @@ export class Wire {
     const decoder = new MessageDecoder({ maxMessageBytes });
     this.#channel = channel;
     this.#options = options;
-    this.#tap = tap && shield(tap, "tap", report);
+    this.#tap = tap && catchAndReport(tap, "tap", report);
     this.#reader = channel.readable.getReader();
     this.outbox = new Outbox(channel.writable);
     this.ended = this.#read(decoder).catch((error) => error);
@@ -87,7 +87,7 @@ export class Wire {
   async explain(cause: unknown, name?: string): Promise<ConnectionClosedError> {
     let exit: Exit | undefined;
     const status = this.#channel.status?.then((value) => exit = value);
-    await within(STATUS_WAIT, Promise.all([this.ended, status]));
+    await settlesWithin(STATUS_WAIT, Promise.all([this.ended, status]));
     const what = exit?.signal
       ? `was ended by ${exit.signal}`
       : exit
@@ -106,7 +106,7 @@ export class Wire {
     // In Deno 2.8, a Unix socket that is being read sends no EOF without this.
     const socket = this.#channel as Partial<Deno.Conn>;
     const sendEof = (): unknown => socket.closeWrite?.().catch(ignore);
-    await within(FLUSH_WAIT, this.outbox.end(sendEof));
+    await settlesWithin(FLUSH_WAIT, this.outbox.end(sendEof));
     await closeChannel(this.#channel, this.#options.report);
     this.#reader.cancel().catch(ignore);
     await this.ended;

@@ -56,7 +56,7 @@ async function converse(
 }
 
 function copySource(folder: Folder, into: string) {
-  for (const place of ["", "extras/"]) {
+  for (const place of ["", "internal/", "extras/"]) {
     for (const { name, isFile } of Deno.readDirSync(path(place))) {
       if (isFile) {
         folder.write(

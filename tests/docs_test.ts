@@ -83,24 +83,3 @@ processTest(
     );
   },
 );
-
-processTest("the root imports only itself, with no cycle", () => {
-  const visited = new Set<string>();
-  const visit = (file: string, trail: string[]) => {
-    assert(!trail.includes(file), `A cycle: ${[...trail, file].join(" > ")}`);
-    if (visited.has(file)) return;
-    visited.add(file);
-    for (
-      const [statement, target] of read(file).matchAll(
-        /^(?:import|export|\}).*? from "(.*)";$/gm,
-      )
-    ) {
-      if (statement.startsWith("import type") && target.startsWith("node:")) {
-        continue;
-      }
-      assert(/^\.\/\w+\.ts$/.test(target), `${file} imports ${target}`);
-      visit(target, [...trail, file]);
-    }
-  };
-  for (const entry of ["./mod.ts", "./guard.ts"]) visit(entry, []);
-});

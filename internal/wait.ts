@@ -9,7 +9,7 @@ export function startTimer(callback: () => void, delay: number): Timer {
 }
 
 /** Whether `promise` settles, either way, within `limit` milliseconds. */
-export function within(
+export function settlesWithin(
   limit: number,
   promise: Promise<unknown>,
 ): Promise<boolean> {
@@ -78,7 +78,7 @@ export async function inTime<T>(
   method: string,
   timeout: number,
 ): Promise<T> {
-  if (await within(timeout, promise)) return await promise;
+  if (await settlesWithin(timeout, promise)) return await promise;
   throw timeoutError(method, timeout);
 }
 

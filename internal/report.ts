@@ -11,11 +11,11 @@ const LONGEST_REPORT = 500;
 export function createReport(onError?: (error: Error) => void): Report {
   const print = createPrinter();
   if (!onError) return print;
-  return (fault) => shield(onError, "onError", print)(toError(fault));
+  return (fault) => catchAndReport(onError, "onError", print)(toError(fault));
 }
 
 /** Wraps a user's callback so that a throw or a rejection is only reported. */
-export function shield<Args extends unknown[]>(
+export function catchAndReport<Args extends unknown[]>(
   callback: ((...args: Args) => unknown) | undefined,
   name: string,
   report: Report,
@@ -38,7 +38,7 @@ export function toError(thrown: unknown): Error {
 }
 
 /** Escapes the characters with which a peer's text could drive a terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
