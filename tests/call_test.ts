@@ -3,12 +3,13 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
   childrenOf,
+  commandLine,
   isAlive,
   type Json,
   LEGACY,
   linesOf,
   MODERN,
-  ours,
+  ourServer,
   processTest,
   rogue,
   run,
@@ -16,11 +17,12 @@ import {
   start,
   stdFlags,
   tempFolder,
-  words,
 } from "./helpers.ts";
 
-const call = (args: string[], server: Json = ours()) =>
-  script("tools/call.ts", [...args, "--", ...words(server)], ["--allow-run"]);
+const call = (args: string[], server: Json = ourServer()) =>
+  script("tools/call.ts", [...args, "--", ...commandLine(server)], [
+    "--allow-run",
+  ]);
 
 for (const name of ["call", "tap", "check"]) {
   processTest(

@@ -2,20 +2,20 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import type { Command } from "../mod.ts";
 import { RULES } from "../tools/_rules.ts";
 import {
+  commandLine,
   isAlive,
   type Json,
   processTest,
-  reference,
+  referenceServer,
   rogue,
   run,
   script,
   tempFolder,
-  words,
 } from "./helpers.ts";
 
 const check = (server: Command, ...flags: string[]) =>
   run(
-    script("tools/check.ts", [...flags, "--", ...words(server)], [
+    script("tools/check.ts", [...flags, "--", ...commandLine(server)], [
       "--allow-run",
     ]),
   );
@@ -149,7 +149,10 @@ processTest(
     using folder = tempFolder();
     for (const name of ["everything", "filesystem", "memory"]) {
       const { code, found, eras } = await report(
-        await reference(name, ...(name === "filesystem" ? [folder.path] : [])),
+        await referenceServer(
+          name,
+          ...(name === "filesystem" ? [folder.path] : []),
+        ),
       );
       assertEquals([code, found, eras], [0, ["advice malformed-line"], [
         "legacy",

@@ -21,7 +21,7 @@ import {
   linesOf,
   MIB,
   MODERN,
-  ours,
+  ourServer,
   parseLines,
   peakMemory,
   processTest,
@@ -203,7 +203,7 @@ processTest(
 );
 
 processTest("stderr goes to the host's own by default", async () => {
-  const command = JSON.stringify({ ...ours(), stderr: undefined });
+  const command = JSON.stringify({ ...ourServer(), stderr: undefined });
   assertEquals(
     (await run(script("tests/fixtures/host.ts", [command], ["--allow-run"])))
       .stderr,
@@ -280,7 +280,7 @@ processTest(
   async () => {
     for (const versions of [undefined, [MODERN]]) {
       await using client = await connect(
-        ours({ versions: [MODERN], slowStart: 200 }),
+        ourServer({ versions: [MODERN], slowStart: 200 }),
         { probeTimeout: 10, versions },
       );
       assertEquals([
@@ -292,7 +292,7 @@ processTest(
 );
 
 processTest("a flood in both directions does not deadlock", async () => {
-  await using client = await connect(ours());
+  await using client = await connect(ourServer());
   const value = "x".repeat(MIB);
   const results = await Promise.all(
     Array.from({ length: 100 }, () => client.request("echo", { value })),
@@ -303,7 +303,7 @@ processTest("a flood in both directions does not deadlock", async () => {
 processTest(
   "a reader that keeps up never overflows its subscription",
   async () => {
-    await using client = await connect(ours());
+    await using client = await connect(ourServer());
     const changes = await client.listen({ toolsListChanged: true });
     const burst = client.request("burst", { count: 100_000 });
     let count = 0;
@@ -316,7 +316,7 @@ processTest(
 processTest(
   "launch gives raw streams, and close sends EOF behind what was written",
   async () => {
-    await using server = launch(ours());
+    await using server = launch(ourServer());
     const peer = rawPeer(server);
     for (const id of [1, 2, 3]) {
       peer.write(request(id, "echo", { value: "x".repeat(MIB) }));

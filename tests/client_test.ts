@@ -18,6 +18,8 @@ import {
 import {
   aborted,
   channelPair,
+  clientAndServer,
+  clientInMemory,
   encode,
   ERAS,
   info,
@@ -28,11 +30,9 @@ import {
   MIB,
   MODERN,
   never,
-  pair,
   PREFIX,
   processTest,
   rawPeer,
-  rawServer,
   tempFolder,
   until,
 } from "./helpers.ts";
@@ -43,7 +43,7 @@ for (
   const version of [MODERN, LEGACY, "2025-06-18", "2025-03-26", "2024-11-05"]
 ) {
   Deno.test(`client and server agree on ${version}`, async () => {
-    await using ends = await pair(version, {
+    await using ends = await clientAndServer(version, {
       handlers: { echo },
       instructions: "Hi",
     });
@@ -60,7 +60,7 @@ for (
 
 for (const era of ERAS) {
   Deno.test(`answers find their requests in any order, in ${era}`, async () => {
-    await using peer = await rawServer(era);
+    await using peer = await clientInMemory(era);
     const calls = [0, 1, 2].map((n) => peer.client.request("a", { n }));
     const requests = [await peer.next(), await peer.next(), await peer.next()];
     assertEquals(new Set([1, ...requests.map(({ id }) => id)]).size, 4);
@@ -73,7 +73,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`an abort cancels, keeps its reason and ignores a late answer, in ${era}`, async () => {
-    await using peer = await rawServer(era);
+    await using peer = await clientInMemory(era);
     const [controller, reason] = [new AbortController(), new Error("enough")];
     const call = peer.client.request("a", {}, { signal: controller.signal })
       .catch((error) => error);
@@ -98,7 +98,7 @@ for (const era of ERAS) {
 
   Deno.test(`a timeout names the method and cancels, despite progress, in ${era}`, async () => {
     const stopped = Promise.withResolvers<void>();
-    await using ends = await pair(era, {
+    await using ends = await clientAndServer(era, {
       handlers: {
         async busy(_, { progress, signal }) {
           let n = 0;
@@ -126,7 +126,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`progress arrives before the answer, in ${era}`, async () => {
-    await using ends = await pair(era, {
+    await using ends = await clientAndServer(era, {
       handlers: {
         work(_, { progress }) {
           progress({ progress: 1, total: 2, message: "half" });
@@ -148,8 +148,8 @@ for (const era of ERAS) {
 
   Deno.test(`an RpcError from another server is not passed on as ours, in ${era}`, async () => {
     const refuse = () => Promise.reject(new RpcError(-32002, "no", [1]));
-    await using inner = await pair(LEGACY, { handlers: { refuse } });
-    await using outer = await pair(era, {
+    await using inner = await clientAndServer(LEGACY, { handlers: { refuse } });
+    await using outer = await clientAndServer(era, {
       handlers: { relay: () => inner.client.request("refuse") },
     });
     const { code, data } = await assertRejects(
@@ -165,7 +165,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`close cancels what is pending and refuses new work, in ${era}`, async () => {
-    await using peer = await rawServer(era);
+    await using peer = await clientInMemory(era);
     const call = assertRejects(
       () => peer.client.request("a"),
       ConnectionClosedError,
@@ -186,7 +186,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`an answer that cannot be read fails its request at once, in ${era}`, async () => {
-    await using peer = await rawServer(era, { maxMessageBytes: 5000 });
+    await using peer = await clientInMemory(era, { maxMessageBytes: 5000 });
     for (
       const [kind, body] of [
         ["size", `,"result":{"a":"${"x".repeat(6000)}"}`],
@@ -206,7 +206,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`an answer behind junk is taken, at any split, in ${era}`, async () => {
-    await using peer = await rawServer(era);
+    await using peer = await clientInMemory(era);
     for (
       const junk of ["working...", '{"level":"info"}', 'say "{', "caf\xe9\r"]
     ) {
@@ -228,7 +228,7 @@ for (const era of ERAS) {
 }
 
 Deno.test("every modern request carries the metadata, beside the caller's own", async () => {
-  await using peer = await rawServer(MODERN, {
+  await using peer = await clientInMemory(MODERN, {
     info,
     handlers: { "roots/list": () => ({}) },
   });
@@ -245,7 +245,7 @@ Deno.test("every modern request carries the metadata, beside the caller's own", 
 Deno.test("the metadata joins params of any shape, once, and changes nothing else", async () => {
   const odd = { name: "a\u2028$&}}", version: "{" };
   const lines: string[] = [];
-  await using peer = await rawServer(MODERN, {
+  await using peer = await clientInMemory(MODERN, {
     info: odd,
     tap: (_, line) => lines.push(line),
   });
@@ -280,7 +280,7 @@ Deno.test("the metadata joins params of any shape, once, and changes nothing els
 });
 
 Deno.test("a modern client never writes a response", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   await peer.send({ id: 1, method: "ping" });
   await peer.write("{oops\n");
   await until(() => peer.errors.length === 2);
@@ -289,7 +289,7 @@ Deno.test("a modern client never writes a response", async () => {
 
 Deno.test("a legacy client answers ping and unknown methods, but nothing in junk", async () => {
   const heard: Json[] = [];
-  await using peer = await rawServer(LEGACY, {
+  await using peer = await clientInMemory(LEGACY, {
     onNotification: (n) => heard.push(n.method),
   });
   await peer.write(
@@ -305,7 +305,7 @@ Deno.test("a legacy client answers ping and unknown methods, but nothing in junk
 });
 
 Deno.test("an absent resultType is complete, and an unknown one is invalid", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const answer = async (result: Json) => {
     const call = peer.client.request("a");
     peer.send({ id: (await peer.next()).id, result });
@@ -316,7 +316,7 @@ Deno.test("an absent resultType is complete, and an unknown one is invalid", asy
 });
 
 Deno.test("bad arguments reject, and the connection carries on", async () => {
-  await using ends = await pair(MODERN, { handlers: { echo } });
+  await using ends = await clientAndServer(MODERN, { handlers: { echo } });
   const { client } = ends;
   await assertRejects(() => client.request("echo", { value: 1n }), TypeError);
   await assertRejects(() => client.request("echo", []), TypeError, "Array");
@@ -340,7 +340,7 @@ Deno.test("bad arguments reject, and the connection carries on", async () => {
 
 Deno.test("tap sees each line in both directions, bad ones too", async () => {
   const seen: string[] = [];
-  await using peer = await rawServer(MODERN, {
+  await using peer = await clientInMemory(MODERN, {
     tap: (direction, line) => seen.push(`${direction} ${line.slice(0, 4)}`),
   });
   await peer.write("oops\n");
@@ -349,7 +349,7 @@ Deno.test("tap sees each line in both directions, bad ones too", async () => {
 });
 
 Deno.test("a client refuses to queue more for a server that has stopped reading", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const call = (params = {}) =>
     peer.client.request("a", params, { timeout: 0 }).catch((error) => error);
   await call({ text: "x".repeat(40 * MIB) });
@@ -476,7 +476,7 @@ Deno.test("a channel that arrives after connect was aborted is closed", async ()
 });
 
 Deno.test("a channel that ends or fails rejects what is pending, with the cause", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const call = assertRejects(
     () => peer.client.request("a"),
     ConnectionClosedError,
@@ -526,7 +526,7 @@ for (const era of ERAS) {
 }
 
 Deno.test("requests that share a signal share one listener, and all abort", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const controller = new AbortController();
   const { signal } = controller;
   const calls = [1, 2, 3].map(() =>
@@ -538,7 +538,7 @@ Deno.test("requests that share a signal share one listener, and all abort", asyn
 });
 
 Deno.test("a JSON log with an id and an error fails no request", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const call = peer.client.request("a");
   const { id } = await peer.next();
   await peer.write(`{"level":"info","id":${id},"error":null}\n`);

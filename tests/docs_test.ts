@@ -13,7 +13,7 @@ processTest("docs/spec.md names only functions and tests that exist", () => {
   const titles = list("tests").flatMap((file) =>
     [
       ...read(file).matchAll(
-        /(?:Deno\.test|processTest)\(\s*["`](.*?)(?:, in \$\{era\})?["`],/g,
+        /(?:Deno\.test|processTest|posixTest)\(\s*["`](.*?)(?:, in \$\{era\})?["`],/g,
       ),
     ].map((match) => match[1])
   );

@@ -3,6 +3,7 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import type { Command } from "../mod.ts";
 import {
+  commandLine,
   parseLines,
   path,
   processTest,
@@ -12,7 +13,6 @@ import {
   script,
   start,
   tempFolder,
-  words,
 } from "./helpers.ts";
 
 const GUARD = { 1: "guard.ts", 2: "extras/guard_fd.ts" };
@@ -20,7 +20,7 @@ const leaky = (guard: string) =>
   script("tests/fixtures/leaky.ts", [], ["-A", "--preload", path(guard)]);
 const underNode = (command: Command) => ({
   command: "node",
-  args: [path("tests/fixtures/node_host.mjs"), ...words(command)],
+  args: [path("tests/fixtures/node_host.mjs"), ...commandLine(command)],
 });
 const evaluate = (code: string, ...flags: string[]) => {
   const source = code.replaceAll("~/", new URL("..", import.meta.url).href);
@@ -84,7 +84,7 @@ processTest("the second tier works on regular files", async () => {
   folder.write("in", request(1, "leak", { tier: 2 }));
   await run({
     command: "sh",
-    args: ["-c", '"$@" <in >out', "sh", ...words(leaky(GUARD[2]))],
+    args: ["-c", '"$@" <in >out', "sh", ...commandLine(leaky(GUARD[2]))],
     cwd: folder.path,
   });
   assertEquals(
@@ -104,7 +104,7 @@ processTest(
     ]);
     const { stdout } = await run({
       command: "sh",
-      args: ["-c", '"$@" 2>&1', "sh", ...words(command)],
+      args: ["-c", '"$@" 2>&1', "sh", ...commandLine(command)],
     }, request(1, "tools/list"));
     assertEquals(parseLines(stdout)[0].id, 1);
   },

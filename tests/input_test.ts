@@ -4,13 +4,13 @@ import { assert, assertEquals, assertRejects } from "@std/assert";
 import { ConnectionClosedError, RpcError } from "../mod.ts";
 import {
   aborted,
+  clientAndServer,
   ERAS,
   type Json,
   LEGACY,
   MODERN,
   never,
-  pair,
-  rawClient,
+  serverInMemory,
 } from "./helpers.ts";
 
 const question = { method: "elicitation/create", params: { message: "Who?" } };
@@ -40,7 +40,9 @@ for (const era of ERAS) {
       seen.push(params);
       return script.shift()!;
     }
-    await using ends = await pair(era, { handlers: { "tools/call": call } }, {
+    await using ends = await clientAndServer(era, {
+      handlers: { "tools/call": call },
+    }, {
       handlers: {
         "elicitation/create": ({ message }) => ({ message }),
         "roots/list": () => ({ roots: [] }),
@@ -72,7 +74,7 @@ for (const era of ERAS) {
 
   Deno.test(`input rounds stop at ten, in ${era}`, async () => {
     let asked = 0;
-    await using ends = await pair(era, {
+    await using ends = await clientAndServer(era, {
       handlers: { "tools/call": () => needs({ question }) },
     }, answering(() => ({ n: ++asked })));
     await assertRejects(
@@ -95,7 +97,7 @@ for (const era of ERAS) {
       }
       return { ok: true };
     }
-    await using ends: Json = await pair(era, {
+    await using ends: Json = await clientAndServer(era, {
       handlers: { ...askOnce, never },
     }, answering(person));
     assertEquals(
@@ -109,7 +111,11 @@ for (const era of ERAS) {
       "tools/call": ({ inputResponses }: Json) =>
         inputResponses ? never() : needs({ question }),
     };
-    await using ends = await pair(era, { handlers }, answering(() => ({})));
+    await using ends = await clientAndServer(
+      era,
+      { handlers },
+      answering(() => ({})),
+    );
     await assertRejects(
       () => ends.client.request("tools/call", {}, { timeout: 50 }),
       DOMException,
@@ -120,7 +126,7 @@ for (const era of ERAS) {
   Deno.test(`an abort or a close reaches the handler that is asking, in ${era}`, async () => {
     for (const how of ["abort", "close"]) {
       const asked = Promise.withResolvers<AbortSignal>();
-      await using ends = await pair(
+      await using ends = await clientAndServer(
         era,
         { handlers: askOnce },
         answering((_: Json, { signal }: Json) => {
@@ -147,7 +153,7 @@ for (const era of ERAS) {
 
   Deno.test(`a client is never asked for what it did not declare, in ${era}`, async () => {
     const handlers = { "tools/call": ({ asks }: Json) => needs(asks) };
-    await using ends = await pair(era, { handlers }, {
+    await using ends = await clientAndServer(era, { handlers }, {
       capabilities: { elicitation: {}, sampling: {} },
     });
     const asks = {
@@ -175,7 +181,7 @@ for (const era of ERAS) {
 
   Deno.test(`an input_required that breaks the rules is an internal error, in ${era}`, async () => {
     const relay = ({ result }: Json) => result;
-    await using ends = await pair(era, {
+    await using ends = await clientAndServer(era, {
       handlers: { "tools/call": relay, "tools/list": relay },
     }, answering(() => ({})));
     for (
@@ -200,7 +206,7 @@ for (const era of ERAS) {
 
 Deno.test("a legacy question that EOF leaves open fails its request", async () => {
   const link = { method: "elicitation/create", params: { mode: "url" } };
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { "tools/call": () => needs({ link }) },
     gracePeriod: Infinity,
   });
@@ -213,7 +219,7 @@ Deno.test("a legacy question that EOF leaves open fails its request", async () =
 });
 
 Deno.test("a legacy answer that cannot be read fails its request", async () => {
-  await using peer = rawClient({ handlers: askOnce });
+  await using peer = serverInMemory({ handlers: askOnce });
   await peer.initialize({ elicitation: {} });
   for (const answer of [{}, { result: 5 }]) {
     await peer.send({ id: "call", method: "tools/call" });

@@ -19,9 +19,9 @@ import {
   type Json,
   LEGACY,
   MODERN,
-  ours,
+  ourServer,
   processTest,
-  reference,
+  referenceServer,
   script,
   tempFolder,
   until,
@@ -35,7 +35,7 @@ processTest(
   "our client uses server-everything: a call, progress, input and a subscription",
   async () => {
     const errors: Error[] = [];
-    await using client = await connect(await reference("everything"), {
+    await using client = await connect(await referenceServer("everything"), {
       handlers: { "elicitation/create": accept },
       onError: (error) => errors.push(error),
     });
@@ -70,7 +70,7 @@ processTest(
   async () => {
     using folder = tempFolder();
     await using client = await connect(
-      await reference("filesystem", folder.path),
+      await referenceServer("filesystem", folder.path),
     );
     const [path, content] = [`${folder.path}/note.txt`, "é語🙂\n"];
     await client.request("tools/call", {
@@ -151,8 +151,8 @@ function terminate(client: Json, transport: Json) {
 }
 
 const stdioOptions = () => ({
-  command: ours().command,
-  args: ours().args,
+  command: ourServer().command,
+  args: ourServer().args,
   stderr: "pipe" as const,
 });
 

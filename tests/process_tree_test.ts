@@ -9,25 +9,25 @@ import {
 } from "../mod.ts";
 import {
   childrenOf,
+  commandLine,
   isAlive,
   type Json,
   linesOf,
   MIB,
-  ours,
+  ourServer,
   processTest,
   rogue,
   script,
   start,
   tempFolder,
   until,
-  words,
 } from "./helpers.ts";
 
 /** The `; :` stops the shell from replacing itself with the server. */
 const underShell = (inner: Command) => ({
   ...inner,
   command: "sh",
-  args: ["-c", '"$@"; :', "sh", ...words(inner)],
+  args: ["-c", '"$@"; :', "sh", ...commandLine(inner)],
 });
 const stubborn = (...more: string[]) => ({
   ...rogue("ignore-eof", "ignore-term", ...more),
@@ -87,7 +87,7 @@ for (
 processTest(
   "close leaves no process of a server that runs under npx",
   async () => {
-    const quoted = words(stubborn()).map((word) => `'${word}'`).join(" ");
+    const quoted = commandLine(stubborn()).map((word) => `'${word}'`).join(" ");
     const client = await connect({
       ...stubborn(),
       command: "npx",
@@ -237,7 +237,7 @@ processTest(
 processTest(
   "with scoped permission, a killed host's server still exits at EOF",
   async () => {
-    await using running = await host(ours({ timer: true }), scoped());
+    await using running = await host(ourServer({ timer: true }), scoped());
     running.child.kill("SIGKILL");
     await until(() => !isAlive(running.pid));
   },

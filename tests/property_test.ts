@@ -18,7 +18,7 @@ import {
   ERAS,
   info,
   type Json,
-  ours,
+  ourServer,
   permitted,
   processTest,
 } from "./helpers.ts";
@@ -258,7 +258,7 @@ processTest("in any order of events, no process remains", async () => {
       async (era, script) => {
         let pid = 0;
         function open() {
-          const server = launch(ours());
+          const server = launch(ourServer());
           pid = server.pid;
           return server;
         }

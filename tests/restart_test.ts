@@ -11,7 +11,7 @@ import {
   type Json,
   LEGACY,
   MODERN,
-  ours,
+  ourServer,
   processTest,
   rogue,
   tempFolder,
@@ -80,7 +80,7 @@ for (const era of ERAS) {
     `subscriptions are renewed at once, and say so, in ${era}`,
     async () => {
       const errors: Error[] = [];
-      await using client = await connect(ours(), {
+      await using client = await connect(ourServer(), {
         versions: [era],
         onError: (e) => errors.push(e),
       });
@@ -174,7 +174,7 @@ processTest("close wins against a relaunch, at any stage", async () => {
       if (++launches === 2 && stage === "launch") {
         queueMicrotask(() => client.close());
       }
-      return launch(ours());
+      return launch(ourServer());
     }, {
       tap: (direction) =>
         launches === 2 && direction === "in" && client.close(),

@@ -18,7 +18,7 @@ import {
   LEGACY,
   MIB,
   MODERN,
-  ours,
+  ourServer,
   parseLines,
   processTest,
   rawPeer,
@@ -89,7 +89,7 @@ for (const [name, create] of Object.entries(CLIENTS)) {
   processTest(
     `a crash's code and stderr reach the onerror of an SDK ${name} client`,
     async () => {
-      await using link = await open(ours());
+      await using link = await open(ourServer());
       const client: Json = link.client;
       const anything = {
         "~standard": {
@@ -127,7 +127,7 @@ for (const [name, create] of Object.entries(CLIENTS)) {
   processTest(
     `an answer past the limit fails at once for an SDK ${name} client`,
     async () => {
-      await using link = await open(ours(), { maxMessageBytes: MIB });
+      await using link = await open(ourServer(), { maxMessageBytes: MIB });
       const echo = (text: string) =>
         link.client.callTool({ name: "echo", arguments: { text } });
       await assertRejects(
@@ -174,7 +174,7 @@ for (const major of ["1", "2"]) {
 processTest(
   "a transport that never started still ends its process",
   async () => {
-    await toTransport(launch(ours())).close();
+    await toTransport(launch(ourServer())).close();
     assertEquals(childrenOf(Deno.pid), []);
   },
 );

@@ -2,12 +2,13 @@
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
+  commandLine,
   encode,
   type Json,
   latin1,
   LEGACY,
   MIB,
-  ours,
+  ourServer,
   parseLines,
   peakMemory,
   processTest,
@@ -16,11 +17,10 @@ import {
   run,
   start,
   tempFolder,
-  words,
 } from "./helpers.ts";
 
 function open(options?: Json) {
-  const child = start(ours(options));
+  const child = start(ourServer(options));
   const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
   const stderr = new Response(child.stderr).text();
   return {
@@ -114,9 +114,9 @@ processTest(
   "a server takes a BOM, CRLF, blank lines and no final newline",
   async () => {
     const [one, two] = [request(1, "echo"), request(2, "echo")];
-    const clean = await run(ours(), one + two);
+    const clean = await run(ourServer(), one + two);
     const messy = await run(
-      ours(),
+      ourServer(),
       `\uFEFF${one.trim()}\r\n\r\n\n${two.trim()}`,
     );
     assertEquals([messy.stdout, parseLines(clean.stdout).length], [
@@ -188,7 +188,7 @@ processTest(
 processTest(
   "the default onError is rate-limited, and escapes control characters",
   async () => {
-    const { stdout, stderr } = await run(ours(), "\x1b[2J\n".repeat(2000));
+    const { stdout, stderr } = await run(ourServer(), "\x1b[2J\n".repeat(2000));
     assertEquals(parseLines(stdout).length, 2000);
     assert(stderr.split("\n").length < 200 && !stderr.includes("\x1b"));
     assertStringIncludes(stderr, "more errors are not shown");
@@ -199,7 +199,7 @@ processTest(
   "a request that is running at EOF is answered, then the server exits 0",
   async () => {
     const { code, stdout, stderr } = await run(
-      ours(),
+      ourServer(),
       request(1, "sleep", { ms: 700 }),
     );
     assertEquals([code, parseLines(stdout)[0].result.slept, stderr], [
@@ -211,11 +211,13 @@ processTest(
 );
 
 processTest("a server exits 0 at EOF while a timer is alive", async () => {
-  assertEquals((await run(ours({ timer: true }))).code, 0);
+  assertEquals((await run(ourServer({ timer: true }))).code, 0);
 });
 
 processTest("a server exits even if onClose hangs", async () => {
-  const { code, stderr } = await run(ours({ timer: true, hangOnClose: true }));
+  const { code, stderr } = await run(
+    ourServer({ timer: true, hangOnClose: true }),
+  );
   assertEquals(code, 0);
   assertStringIncludes(stderr, "Gave up on onClose");
 });
@@ -223,7 +225,9 @@ processTest("a server exits even if onClose hangs", async () => {
 processTest(
   "with exit off, the process lives on after the server",
   async () => {
-    const { code, stderr } = await run(ours({ exit: false, afterwards: 1200 }));
+    const { code, stderr } = await run(
+      ourServer({ exit: false, afterwards: 1200 }),
+    );
     assertEquals([code, stderr], [0, "onClose ran\nstill here\n"]);
   },
 );
@@ -231,7 +235,7 @@ processTest(
 processTest(
   "a closed stdout is a quiet exit 0, with no wait for requests",
   async () => {
-    const child = start(ours({ timer: true, gracePeriod: 1e9 }));
+    const child = start(ourServer({ timer: true, gracePeriod: 1e9 }));
     await child.stdout.cancel();
     const writer = child.stdin.getWriter();
     await writer.write(encode(request(1, "hang") + request(2, "echo")));
@@ -262,7 +266,7 @@ processTest(
 );
 
 processTest("a closed stderr does not stop a server that logs", async () => {
-  const child = start(ours());
+  const child = start(ourServer());
   await child.stderr.cancel();
   const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
   await peer.write(`oops\n${request(1, "log")}`);
@@ -317,7 +321,7 @@ processTest("a server works with files as its stdin and stdout", async () => {
   using folder = tempFolder();
   const value = "x".repeat(MIB);
   folder.write("in", request(1, "echo", { value }));
-  const args = ["-c", '"$@" <in >out', "sh", ...words(ours())];
+  const args = ["-c", '"$@" <in >out', "sh", ...commandLine(ourServer())];
   assertEquals((await run({ command: "sh", args, cwd: folder.path })).code, 0);
   assert(
     parseLines(Deno.readTextFileSync(`${folder.path}/out`))[0].result.value ===

@@ -19,8 +19,8 @@ import {
   MODERN,
   never,
   PREFIX,
-  rawClient,
   request,
+  serverInMemory,
   until,
 } from "./helpers.ts";
 
@@ -37,7 +37,7 @@ Deno.test("discover gives the versions, the implied capabilities and cache hints
     "resources/read": echo,
     "completion/complete": echo,
   };
-  await using peer = rawClient({ handlers, instructions: "Be kind" });
+  await using peer = serverInMemory({ handlers, instructions: "Be kind" });
   assertEquals((await peer.ask(request(1, "server/discover"))).result, {
     supportedVersions: [MODERN],
     capabilities: {
@@ -60,7 +60,7 @@ Deno.test("a modern result is stamped, and a legacy one is left alone", async ()
     cacheScope: "public",
     _meta: { "a.b/c": 1 },
   });
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: {
       "tools/list": () => result,
       "prompts/list": () => ({ ttlMs: -1 }),
@@ -84,7 +84,7 @@ Deno.test("the era is chosen for each request", async () => {
   ) => ({
     seen: [protocolVersion, clientCapabilities, clientInfo?.name ?? null],
   });
-  await using peer = rawClient({ handlers: { who } });
+  await using peer = serverInMemory({ handlers: { who } });
   await peer.send({ id: 1, method: "who" });
   const { error } = await peer.next();
   assertEquals(error.code, -32602);
@@ -105,7 +105,7 @@ Deno.test("the era is chosen for each request", async () => {
 });
 
 Deno.test("bad modern metadata is refused", async () => {
-  await using peer = rawClient({ handlers: { echo } });
+  await using peer = serverInMemory({ handlers: { echo } });
   await peer.initialize();
   const ask = async (_meta: Json) =>
     (await peer.ask(request(1, "echo", { _meta }))).error;
@@ -132,7 +132,7 @@ Deno.test("initialize echoes a known version, and otherwise offers the latest", 
       "1900-01-01",
     ]
   ) {
-    await using peer = rawClient({});
+    await using peer = serverInMemory({});
     assertEquals((await peer.initialize({}, version)).result, {
       protocolVersion: version < "2" ? LEGACY : version,
       capabilities: {},
@@ -142,11 +142,11 @@ Deno.test("initialize echoes a known version, and otherwise offers the latest", 
 });
 
 Deno.test("a server of one era refuses the other, and says what it speaks", async () => {
-  await using modern = rawClient({ versions: [MODERN] });
+  await using modern = serverInMemory({ versions: [MODERN] });
   const { error } = await modern.initialize();
   assertEquals(error.code, -32022);
   assertStringIncludes(error.message, MODERN);
-  await using legacy = rawClient({ versions: [LEGACY] });
+  await using legacy = serverInMemory({ versions: [LEGACY] });
   assertEquals(
     (await legacy.ask(request(1, "server/discover"))).error.code,
     -32601,
@@ -154,14 +154,14 @@ Deno.test("a server of one era refuses the other, and says what it speaks", asyn
 });
 
 Deno.test("ping is answered in the legacy era only", async () => {
-  await using peer = rawClient({});
+  await using peer = serverInMemory({});
   await peer.send({ id: 1, method: "ping" });
   assertEquals((await peer.next()).result, {});
   assertEquals((await peer.ask(request(2, "ping"))).error.code, -32601);
 });
 
 Deno.test("an unknown method, or one behind no capability, gets -32601", async () => {
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { "tools/list": echo },
     capabilities: {},
   });
@@ -172,7 +172,7 @@ Deno.test("an unknown method, or one behind no capability, gets -32601", async (
 
 Deno.test("every id is echoed as it came, and no notification is answered", async () => {
   const heard: string[] = [];
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { echo },
     onNotification: ({ method }) => heard.push(method),
   });
@@ -184,7 +184,7 @@ Deno.test("every id is echoed as it came, and no notification is answered", asyn
 });
 
 Deno.test("a response, good or bad, is reported and never answered", async () => {
-  await using peer = rawClient({ handlers: { echo } });
+  await using peer = serverInMemory({ handlers: { echo } });
   await peer.write(
     '{"jsonrpc":"2.0","id":1,"result":{}}\n{"id":1,"result":5}\n{"id":1,"error":{oops\n',
   );
@@ -195,7 +195,7 @@ Deno.test("a response, good or bad, is reported and never answered", async () =>
 Deno.test("a handler chooses its code, within what the revision allows", async () => {
   const fail = ({ code }: Json) =>
     Promise.reject(new RpcError(code, "no", { why: 1 }));
-  await using peer = rawClient({ handlers: { fail } });
+  await using peer = serverInMemory({ handlers: { fail } });
   const error = async (code: number) =>
     (await peer.ask(request(1, "fail", { code }))).error;
   assertEquals(await error(42), { code: 42, message: "no", data: { why: 1 } });
@@ -232,7 +232,7 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
       },
     ].map((result) => () => result),
   ];
-  await using peer = rawClient({ handlers: { ...bad, echo } as Json });
+  await using peer = serverInMemory({ handlers: { ...bad, echo } as Json });
   for (const index of bad.keys()) {
     assertEquals([
       index,
@@ -256,7 +256,7 @@ Deno.test("a cancelled request is aborted, and nothing more is sent for it", asy
     resolve(reason);
     return {};
   }
-  await using peer = rawClient({ handlers: { wait, echo } });
+  await using peer = serverInMemory({ handlers: { wait, echo } });
   await peer.write(request(1, "wait", { _meta: { progressToken: 1 } }));
   for (const id of ["1", 99, null, {}]) await peer.send(cancel(id));
   await peer.send({ method: "notifications/cancelled" });
@@ -273,7 +273,7 @@ Deno.test("progress needs a token, must increase, and stops at the answer", asyn
     later = () => progress({ progress: 3 });
     return {};
   }
-  await using peer = rawClient({ handlers: { work } });
+  await using peer = serverInMemory({ handlers: { work } });
   await peer.write(request(1, "work", { _meta: { progressToken: "t" } }));
   assertEquals((await peer.next()).params, { progressToken: "t", progress: 0 });
   assertEquals((await peer.next()).params, { progressToken: "t", progress: 2 });
@@ -291,7 +291,7 @@ Deno.test("a modern request gets logs only from the level that it names", async 
     await assertRejects(() => notify("notifications/cancelled"), TypeError);
     return {};
   }
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { work },
     capabilities: { logging: {} },
   });
@@ -303,7 +303,7 @@ Deno.test("a modern request gets logs only from the level that it names", async 
 });
 
 Deno.test("a request past maxInFlight, or with an id in flight, is refused", async () => {
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { never, echo },
     maxInFlight: 2,
     gracePeriod: 0,
@@ -324,7 +324,7 @@ Deno.test("a request past maxInFlight, or with an id in flight, is refused", asy
 Deno.test("at EOF requests get the grace period, and the rest get an error", async () => {
   const events: string[] = [];
   const gate = Promise.withResolvers<object>();
-  const peer = rawClient({
+  const peer = serverInMemory({
     handlers: {
       quick: () => gate.promise,
       stuck: (_, { signal }) =>
@@ -347,7 +347,7 @@ Deno.test("at EOF requests get the grace period, and the rest get an error", asy
 
 Deno.test("while a server closes, it refuses new requests and finishes old ones", async () => {
   const gate = Promise.withResolvers<object>();
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { echo, held: () => gate.promise },
   });
   await peer.ask(request(1, "held") + request(2, "echo"));
@@ -390,7 +390,7 @@ Deno.test("notify waits for room, and shutdown gives up on a client that never r
 
 Deno.test("callbacks that throw do not stop the server", async () => {
   const fail = () => Promise.reject(new Error("callback"));
-  await using peer = rawClient({
+  await using peer = serverInMemory({
     handlers: { echo },
     tap: fail,
     onNotification: fail,
@@ -429,7 +429,7 @@ Deno.test("full output stops a server from running requests, async ones too", as
       ran++;
       return wrap({ text });
     };
-    await using peer = rawClient({ handlers: { big } });
+    await using peer = serverInMemory({ handlers: { big } });
     await peer.write(
       Array.from({ length: 100 }, (_, id) => request(id, "big")).join(""),
     );

@@ -1,15 +1,15 @@
 import { assertEquals, assertRejects } from "@std/assert";
 import { RpcError, type Subscription } from "../mod.ts";
 import {
+  clientAndServer,
+  clientInMemory,
   ERAS,
   type Json,
   LEGACY,
   MODERN,
-  pair,
   PREFIX,
-  rawClient,
-  rawServer,
   request,
+  serverInMemory,
 } from "./helpers.ts";
 
 const TOOLS = "notifications/tools/list_changed";
@@ -27,7 +27,7 @@ async function heard(subscription: Subscription) {
 
 for (const era of ERAS) {
   Deno.test(`each subscription hears only what it asked for, in ${era}`, async () => {
-    await using ends = await pair(era, { handlers });
+    await using ends = await clientAndServer(era, { handlers });
     const { client, server } = ends;
     const lists = await client.listen({
       toolsListChanged: true,
@@ -53,7 +53,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`leaving the loop unsubscribes, in ${era}`, async () => {
-    await using ends = await pair(era, { handlers });
+    await using ends = await clientAndServer(era, { handlers });
     const changes = await ends.client.listen({ resourceSubscriptions: ["a"] });
     await ends.server.notify(UPDATED, { uri: "a" });
     for await (const _ of changes) break;
@@ -67,7 +67,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`an abort throws its reason, and a closed client just finishes, in ${era}`, async () => {
-    await using ends = await pair(era, { handlers });
+    await using ends = await clientAndServer(era, { handlers });
     const controller = new AbortController();
     const listen = (signal?: AbortSignal) =>
       ends.client.listen({ toolsListChanged: true }, { signal });
@@ -80,7 +80,7 @@ for (const era of ERAS) {
   });
 
   Deno.test(`an unread queue ends with an error, after all that it held, in ${era}`, async () => {
-    await using ends = await pair(era, { handlers });
+    await using ends = await clientAndServer(era, { handlers });
     const changes = await ends.client.listen({ toolsListChanged: true });
     for (let n = 0; n <= 10_000; n++) ends.server.notify(TOOLS);
     await ends.client.request("tools/list");
@@ -97,7 +97,7 @@ for (const era of ERAS) {
 }
 
 Deno.test("a subscription is acknowledged first, tagged, and ended both ways", async () => {
-  await using peer = rawClient({ handlers });
+  await using peer = serverInMemory({ handlers });
   const _meta = { [TAG]: "s" };
   const notifications = { toolsListChanged: true };
   assertEquals(
@@ -129,7 +129,7 @@ Deno.test("a subscription is acknowledged first, tagged, and ended both ways", a
 });
 
 Deno.test("notify refuses what no subscription can carry", async () => {
-  await using peer = rawClient({ handlers });
+  await using peer = serverInMemory({ handlers });
   await assertRejects(
     () => peer.server.notify("notifications/message"),
     TypeError,
@@ -139,7 +139,7 @@ Deno.test("notify refuses what no subscription can carry", async () => {
 });
 
 Deno.test("either a result or a cancellation ends a subscription cleanly", async () => {
-  await using peer = await rawServer(MODERN);
+  await using peer = await clientInMemory(MODERN);
   const endings = [
     (id: Json) => ({ id, result: {} }),
     (requestId: Json) => ({
@@ -161,7 +161,7 @@ Deno.test("either a result or a cancellation ends a subscription cleanly", async
 });
 
 Deno.test("listen rejects if it is refused or never acknowledged", async () => {
-  await using peer = await rawServer(MODERN, { timeout: 200 });
+  await using peer = await clientInMemory(MODERN, { timeout: 200 });
   const refused = assertRejects(() => peer.client.listen({}), RpcError, "No");
   await peer.send({
     id: (await peer.next()).id,
@@ -179,7 +179,7 @@ Deno.test("listen rejects if it is refused or never acknowledged", async () => {
 
 Deno.test("a legacy change that nobody listens to goes to onNotification", async () => {
   const methods: string[] = [];
-  await using ends = await pair(LEGACY, { handlers }, {
+  await using ends = await clientAndServer(LEGACY, { handlers }, {
     onNotification: ({ method }) => methods.push(method),
   });
   await ends.server.notify(TOOLS);
@@ -188,7 +188,7 @@ Deno.test("a legacy change that nobody listens to goes to onNotification", async
 });
 
 Deno.test("a listen that is already aborted does not disturb the next", async () => {
-  await using ends = await pair(MODERN, { handlers });
+  await using ends = await clientAndServer(MODERN, { handlers });
   const filter = { toolsListChanged: true };
   const refused = assertRejects(
     () => ends.client.listen(filter, { signal: AbortSignal.abort() }),

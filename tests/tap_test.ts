@@ -2,6 +2,7 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { Buffer } from "node:buffer";
 import { connect } from "../mod.ts";
 import {
+  commandLine,
   decode,
   encode,
   isAlive,
@@ -9,7 +10,7 @@ import {
   latin1,
   linesOf,
   MIB,
-  ours,
+  ourServer,
   parseLines,
   permitted,
   processTest,
@@ -18,7 +19,6 @@ import {
   start,
   tempFolder,
   until,
-  words,
 } from "./helpers.ts";
 
 const tap = (out: string, ...command: string[]) =>
@@ -139,7 +139,7 @@ Deno.test("a full disk ends the capture, not the conversation", {
     "--out",
     "/dev/full",
     "--",
-    ...words(ours()),
+    ...commandLine(ourServer()),
   ], ["-A"]);
   const client = await connect({
     ...command,

@@ -1,0 +1,79 @@
+// The commands that tests run, and ways to run them without the library.
+
+import { assert } from "@std/assert";
+import type { Command } from "../../mod.ts";
+import { path } from "./files.ts";
+import { decode, encode, type Json } from "./messages.ts";
+
+/** The flags that make a child use the same @std packages as this test. */
+export function stdFlags() {
+  const map = Deno.env.get("STD_IMPORT_MAP");
+  return map ? ["--import-map", map] : [];
+}
+
+/** The command that runs a file of this repository. */
+export function script(
+  file: string,
+  args: string[] = [],
+  flags: string[] = [],
+) {
+  return {
+    command: Deno.execPath(),
+    args: ["run", "--quiet", "--no-prompt", ...flags, path(file), ...args],
+    inheritEnv: true,
+    stderr: "null",
+  } satisfies Command;
+}
+
+/** Our own server, with the test handlers. */
+export const ourServer = (options: Json = {}, flags: string[] = []) =>
+  script("tests/fixtures/server.ts", [JSON.stringify(options)], flags);
+
+/** A server written without the library, which misbehaves in the named ways. */
+export const rogue = (...flaws: string[]) =>
+  script("tests/fixtures/rogue.ts", flaws, ["-A"]);
+
+/** A command as one list: the program, then its arguments. */
+export const commandLine = (
+  { command, args = [] }: Command,
+) => [command, ...args];
+
+/** Starts a command with three pipes. */
+export function start({ command, args = [], cwd, env }: Command) {
+  return new Deno.Command(command, {
+    args: [...args],
+    cwd,
+    env: { NO_COLOR: "1", ...env },
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+}
+
+/** Runs a command to its end. */
+export async function run(command: Command, input: string | Uint8Array = "") {
+  const child = start(command);
+  const fed = ReadableStream.from([
+    typeof input === "string" ? encode(input) : input,
+  ])
+    .pipeTo(child.stdin).catch(() => {});
+  const { code, stdout, stderr } = await child.output();
+  await fed;
+  return {
+    code,
+    stdout: decode(stdout),
+    stderr: decode(stderr),
+    raw: { stdout, stderr },
+  };
+}
+
+/** The command of a reference server, downloaded first so that it starts soon. */
+export async function referenceServer(name: string, ...args: string[]) {
+  const specifier = `npm:@modelcontextprotocol/server-${name}@2026.8.31`;
+  const { code, stderr } = await run({
+    command: Deno.execPath(),
+    args: ["cache", specifier],
+  });
+  assert(code === 0, stderr);
+  return { ...script(""), args: ["run", "--quiet", "-A", specifier, ...args] };
+}

@@ -1,0 +1,39 @@
+// Tests that are ignored where they cannot run.
+
+export const isWindows = Deno.build.os === "windows";
+
+/** Whether the tests have permissions, which a plain `deno test` lacks. */
+export const permitted =
+  (["run", "read", "write", "env", "net", "ffi"] as const)
+    .every((name) => Deno.permissions.querySync({ name }).state === "granted");
+
+function isInstalled(program: string) {
+  try {
+    return !!new Deno.Command(program, { args: ["--version"] }).outputSync();
+  } catch {
+    return false;
+  }
+}
+
+/** A test that needs permissions and the named programs, or is ignored. */
+export function processTest(
+  name: string,
+  fn: () => void | Promise<void>,
+  needs: string[] = [],
+) {
+  Deno.test(name, { ignore: !permitted || !needs.every(isInstalled) }, fn);
+}
+
+/**
+ * A `processTest` that is ignored on Windows. `reason` names the part of POSIX
+ * that the test is about, and is added to its name there.
+ */
+export function posixTest(
+  name: string,
+  reason: string,
+  fn: () => void | Promise<void>,
+  needs: string[] = [],
+) {
+  if (isWindows) Deno.test.ignore(`${name} (POSIX only: ${reason})`, fn);
+  else processTest(name, fn, needs);
+}
