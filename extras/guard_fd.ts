@@ -8,6 +8,9 @@
  * two standard streams are one file (a terminal, a single socket), moving them
  * would break the process, so only the first tier is installed.
  *
+ * It is tested on Linux, with glibc 2.28 and 2.36. The macOS path follows
+ * Apple's headers and kernel source, and has never been run.
+ *
  * @example
  * ```ts
  * import "mcp-stdio/extras/guard_fd.ts";
@@ -19,25 +22,50 @@
 import { divertStdout, type Stdio } from "../_divert.ts";
 
 const isMac = Deno.build.os === "darwin";
-/** The ioctl for close-on-exec. Unlike fcntl it needs no variadic argument. */
+/**
+ * The ioctl for close-on-exec. Unlike fcntl it needs no variadic argument,
+ * which FFI cannot pass on Apple silicon. Nor does `open` without `O_CREAT`.
+ */
 const FIOCLEX = isMac ? 0x20006601n : 0x5451n;
+/** The bits of `st_mode` that hold the file's type. */
+const S_IFMT = 0o170000;
+/** Asks `__fxstat` for the kernel's own `struct stat`, on x86-64 and ARM64. */
+const STAT_VER_KERNEL = 0;
 /** Deno's own duplicates are made at start-up, so their numbers are low. */
 const DESCRIPTORS = 1024;
 
 const TRANSFER = {
   parameters: ["i32", "buffer", "usize"],
   result: "isize",
-  nonblocking: true,
 } as const;
 const SYMBOLS = {
   dup: { parameters: ["i32"], result: "i32" },
   dup2: { parameters: ["i32", "i32"], result: "i32" },
   ioctl: { parameters: ["i32", "u64"], result: "i32" },
-  fstat: { parameters: ["i32", "buffer"], result: "i32" },
+  fstat: {
+    // On Intel Macs the plain name has an older layout, with 32-bit inodes.
+    name: isMac && Deno.build.arch === "x86_64" ? "fstat$INODE64" : "fstat",
+    parameters: ["i32", "buffer"],
+    result: "i32",
+    optional: true,
+  },
+  // Before 2.33, glibc exports this in place of `fstat`.
+  __fxstat: {
+    parameters: ["i32", "i32", "buffer"],
+    result: "i32",
+    optional: true,
+  },
   open: { parameters: ["buffer", "i32"], result: "i32" },
   close: { parameters: ["i32"], result: "i32" },
-  read: TRANSFER,
-  write: TRANSFER,
+  read: { ...TRANSFER, nonblocking: true },
+  write: { ...TRANSFER, nonblocking: true },
+  readSync: { ...TRANSFER, name: "read" },
+  writeSync: { ...TRANSFER, name: "write" },
+  errno: {
+    name: isMac ? "__error" : "__errno_location",
+    parameters: [],
+    result: "pointer",
+  },
 } as const;
 
 type Libc = Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
@@ -57,10 +85,19 @@ function openLibc(): Libc {
   }
 }
 
-/** What a descriptor points at: `struct stat` starts with device and inode. */
+/**
+ * Identifies the file behind a descriptor. On Linux and on macOS, the first 16
+ * bytes of `struct stat` hold its device and inode.
+ */
 function identify(libc: Libc, fd: number): string | undefined {
-  const stat = new Uint8Array(512);
-  return libc.fstat(fd, stat) === 0 ? stat.subarray(0, 16).join() : undefined;
+  const stat = new Uint16Array(256);
+  const result = libc.fstat?.(fd, stat) ??
+    libc.__fxstat?.(STAT_VER_KERNEL, fd, stat);
+  if (result !== 0) return undefined;
+  // On macOS they also hold `st_mode`, and a socket's permission bits change
+  // when its peer closes it, which can happen between two calls.
+  if (isMac) stat[2] &= S_IFMT;
+  return stat.subarray(0, 8).join();
 }
 
 function succeed(result: number | bigint, call: string): number {
@@ -68,8 +105,31 @@ function succeed(result: number | bigint, call: string): number {
   throw new Error(`Cannot use the wire's descriptors: ${call} failed`);
 }
 
+/** Reads or writes on another thread. An error has a `code`, such as EPIPE. */
+async function transfer(
+  libc: Libc,
+  call: "read" | "write",
+  fd: number,
+  bytes: Uint8Array,
+): Promise<number> {
+  const length = BigInt(bytes.length);
+  const count = await libc[call](fd, bytes, length);
+  if (count >= 0) return Number(count);
+
+  // Each thread has its own errno, so the call is repeated on this one. The
+  // failed call moved no bytes, and this one will fail as quickly or succeed.
+  const errno = new Deno.UnsafePointerView(libc.errno()!);
+  const repeated = libc[`${call}Sync`](fd, bytes, length);
+  const number = errno.getInt32();
+  if (repeated >= 0) return Number(repeated);
+  const { getSystemErrorName } = process.getBuiltinModule("node:util");
+  const code = getSystemErrorName(-number);
+  const message = `Cannot use the wire's descriptors: ${call} failed (${code})`;
+  throw Object.assign(new Error(message), { code });
+}
+
 /**
- * Points `fd` at `target`, and gives a private descriptor for its old file.
+ * Points `fd` at `target`, and returns a private descriptor for its old file.
  * Deno keeps duplicates of `fd` for its children, so those move too.
  */
 function move(libc: Libc, fd: number, target: number): number {
@@ -100,10 +160,8 @@ function moveDescriptors(stdio: Stdio): void {
   const output = stdio.output = move(libc, 1, 2);
   libc.close(nothing);
   stdio.read = async (buffer) =>
-    succeed(await libc.read(input, buffer, BigInt(buffer.length)), "read") ||
-    null;
-  stdio.write = async (bytes) =>
-    succeed(await libc.write(output, bytes, BigInt(bytes.length)), "write");
+    await transfer(libc, "read", input, buffer) || null;
+  stdio.write = (bytes) => transfer(libc, "write", output, bytes);
 }
 
 const stdio = divertStdout();
