@@ -67,7 +67,7 @@ const CASES = [
   ["ignores-cancel modern", "MUST cancellation", '"content"'],
   ["ignores-cancel legacy", "SHOULD cancellation", '"content"'],
   ["ignore-eof ignore-term modern", "SHOULD exit-at-eof", "still runs"],
-  ["stubborn-child legacy", "advice leftover-process", "sleep"],
+  ["stubborn-child legacy", "advice leftover-process", "deno"],
 ];
 
 for (const [faults, finding, text] of CASES) {

@@ -8,6 +8,7 @@ import {
   assertThrows,
 } from "@std/assert";
 import {
+  type Command,
   connect,
   ConnectionClosedError,
   FramingError,
@@ -16,6 +17,8 @@ import {
 import {
   childrenOf,
   ERAS,
+  inlineScript,
+  isWindows,
   type Json,
   LEGACY,
   linesOf,
@@ -24,6 +27,7 @@ import {
   ourServer,
   parseLines,
   peakMemory,
+  posixTest,
   processTest,
   rawPeer,
   request,
@@ -34,27 +38,49 @@ import {
   tempFolder,
 } from "./helpers.ts";
 
-processTest("a launch that fails names the cause and the cure", async () => {
+/** Checks the error of `launch` and `connect`, and that it shows no secret. */
+async function assertCannotLaunch(command: Command, text: string) {
+  assertThrows(() => launch(command), Error, text);
+  const error = await assertRejects(
+    () => connect({ ...command, args: ["s3cret"], env: { KEY: "s3cret" } }),
+    Error,
+    text,
+  );
+  assert(!error.message.includes("s3cret"), error.message);
+}
+
+processTest("a launch that fails names the cause and the fix", async () => {
   using folder = tempFolder();
-  const plain = folder.write("plain", "text");
-  for (
-    const [command, text] of [
-      [{ command: "no-such-program" }, "was not found; install it"],
-      [{ command: "deno run server.ts" }, "put its arguments in args"],
-      [{ command: "sh", cwd: `${folder.path}/gone` }, 'gone", is not a folder'],
-      [{ command: "sh", cwd: plain }, "is not a folder"],
-      [{ command: plain }, "chmod +x"],
-    ] as const
-  ) {
-    assertThrows(() => launch(command), Error, text);
-    const error = await assertRejects(
-      () => connect({ ...command, args: ["s3cret"], env: { KEY: "s3cret" } }),
-      Error,
-      text,
-    );
-    assert(!error.message.includes("s3cret"));
-  }
+  const command = Deno.execPath();
+  await assertCannotLaunch(
+    { command: "no-such-program" },
+    "was not found; install it",
+  );
+  await assertCannotLaunch(
+    { command: "deno run server.ts" },
+    "put its arguments in args",
+  );
+  await assertCannotLaunch(
+    { command, cwd: `${folder.path}/gone` },
+    'gone", is not a folder',
+  );
+  await assertCannotLaunch(
+    { command, cwd: folder.write("plain", "text") },
+    "is not a folder",
+  );
 });
+
+posixTest(
+  "a launch of a file that is not executable suggests chmod",
+  "file modes",
+  async () => {
+    using folder = tempFolder();
+    await assertCannotLaunch(
+      { command: folder.write("plain", "text") },
+      "chmod +x",
+    );
+  },
+);
 
 processTest("a launch without permission names the flag", async () => {
   const command = JSON.stringify({ ...rogue(), inheritEnv: undefined });
@@ -91,13 +117,11 @@ processTest(
         inheritEnv,
       });
       const { env, cwd, args } = await client.request<Json>("env");
-      assertEquals([
-        env.KEY,
-        "HOME" in env,
-        "MCP_STDIO_SECRET" in env,
-        cwd,
-        args,
-      ], ["v", hasHome, hasSecret, folder.path, ["$HOME; a b"]]);
+      assertEquals(env.KEY, "v");
+      assertEquals((isWindows ? "USERPROFILE" : "HOME") in env, hasHome);
+      assertEquals("MCP_STDIO_SECRET" in env, hasSecret);
+      assertEquals(cwd, folder.path);
+      assertEquals(args, ["$HOME; a b"]);
     }
     Deno.env.delete("MCP_STDIO_SECRET");
   },
@@ -115,11 +139,9 @@ processTest(
         error.message,
         "The server exited with code 3. Its stderr ended:\nAPI_KEY is missing",
       );
-      assertEquals([error.exitCode, error.signal, error.stderr], [
-        3,
-        null,
-        "API_KEY is missing\n",
-      ]);
+      assertEquals(error.exitCode, 3);
+      assertEquals(error.signal, null);
+      assertEquals(error.stderr, "API_KEY is missing\n");
     }
     assertEquals(childrenOf(Deno.pid), []);
   },
@@ -155,7 +177,8 @@ for (const era of ERAS) {
 
   processTest(`a server may start with a BOM, in ${era}`, async () => {
     await using client = await open(rogue("bom"));
-    assertEquals([client.server.protocolVersion, client.errors], [era, []]);
+    assertEquals(client.server.protocolVersion, era);
+    assertEquals(client.errors, []);
   });
 
   processTest(
@@ -195,10 +218,8 @@ processTest(
       );
       assertEquals(error.stderr.length, 8192);
     }
-    assertEquals([total, longest], [
-      6_000_000 + "out of cheese".length,
-      65_536,
-    ]);
+    assertEquals(total, 6_000_000 + "out of cheese".length);
+    assertEquals(longest, 65_536);
   },
 );
 
@@ -212,13 +233,7 @@ processTest("stderr goes to the host's own by default", async () => {
 });
 
 processTest("a line of 1 GiB keeps a client under 300 MiB", async () => {
-  const { command, args } = rogue();
-  const flood = `head -c ${1024 * MIB} /dev/zero; echo; exec "$@"`;
-  const server = {
-    command: "sh",
-    args: ["-c", flood, "sh", command, ...args],
-    inheritEnv: true,
-  };
+  const server = rogue("gigabyte");
   const host = start(
     script("tests/fixtures/host.ts", [JSON.stringify(server)], ["--allow-run"]),
   );
@@ -233,35 +248,37 @@ processTest("a line of 1 GiB keeps a client under 300 MiB", async () => {
   await host.status;
 });
 
-/** Connects, and gives the era, the number of launches and the methods sent. */
-async function negotiated(faults: string[]) {
+/** Connects, and returns the revision and the events in the server's log. */
+async function negotiated(flaws: string[]) {
   using folder = tempFolder();
   const log = `${folder.path}/log`;
-  const client = await connect(rogue(...faults, `log=${log}`));
+  const client = await connect(rogue(...flaws, `log=${log}`));
   await client.close();
-  return [
-    client.server.protocolVersion,
-    Deno.readTextFileSync(log).replace(/ .*/g, "").trim().split("\n").join(" "),
-  ];
+  return {
+    version: client.server.protocolVersion,
+    events: Deno.readTextFileSync(log).replace(/ .*/g, "").trim().split("\n")
+      .join(" "),
+  };
 }
 
 processTest(
   "a server that ignores the probe is legacy, on the same process",
   async () => {
-    assertEquals(await negotiated(["legacy", "ignore-probe"]), [
-      LEGACY,
-      "start server/discover initialize notifications/initialized EOF",
-    ]);
+    assertEquals(await negotiated(["legacy", "ignore-probe"]), {
+      version: LEGACY,
+      events: "start server/discover initialize notifications/initialized EOF",
+    });
   },
 );
 
 processTest(
   "a server that exits on the probe is relaunched once, as legacy",
   async () => {
-    assertEquals(await negotiated(["legacy", "exit-on-probe"]), [
-      LEGACY,
-      "start server/discover start initialize notifications/initialized EOF",
-    ]);
+    assertEquals(await negotiated(["legacy", "exit-on-probe"]), {
+      version: LEGACY,
+      events:
+        "start server/discover start initialize notifications/initialized EOF",
+    });
   },
 );
 
@@ -283,10 +300,8 @@ processTest(
         ourServer({ versions: [MODERN], slowStart: 200 }),
         { probeTimeout: 10, versions },
       );
-      assertEquals([
-        client.server.protocolVersion,
-        (await client.request("echo", { value: 1 })).value,
-      ], [MODERN, 1]);
+      assertEquals(client.server.protocolVersion, MODERN);
+      assertEquals((await client.request("echo", { value: 1 })).value, 1);
     }
   },
 );
@@ -321,19 +336,24 @@ processTest(
     for (const id of [1, 2, 3]) {
       peer.write(request(id, "echo", { value: "x".repeat(MIB) }));
     }
-    const [answers] = await Promise.all([peer.rest(), server.close()]);
-    assertEquals([answers.length, await server.status], [3, {
+    const [responses] = await Promise.all([peer.rest(), server.close()]);
+    assertEquals(responses.length, 3);
+    assertEquals(await server.status, {
       code: 0,
       signal: null,
       stderr: "onClose ran\n",
-    }]);
+    });
   },
 );
 
 processTest(
   "a reader of raw streams may transfer each chunk, and loses no byte",
   async () => {
-    const child = launch({ command: "seq", args: ["200000"] });
+    const child = launch(
+      inlineScript(
+        "for (let n = 1; n <= 200_000; n++) console.log(String(n));",
+      ),
+    );
     let text = "";
     for await (const chunk of child.readable) {
       text += new TextDecoder().decode(

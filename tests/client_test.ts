@@ -30,8 +30,8 @@ import {
   MIB,
   MODERN,
   never,
+  posixTest,
   PREFIX,
-  processTest,
   rawPeer,
   tempFolder,
   until,
@@ -92,7 +92,8 @@ for (const era of ERAS) {
       "enough",
     );
     await peer.client.notify("c");
-    assertEquals([(await peer.next()).method, peer.errors], ["c", []]);
+    assertEquals((await peer.next()).method, "c");
+    assertEquals(peer.errors, []);
     assertEquals(getEventListeners(controller.signal, "abort"), []);
   });
 
@@ -122,7 +123,8 @@ for (const era of ERAS) {
       '"busy"',
     );
     await stopped.promise;
-    assertEquals([error.name, settled], ["TimeoutError", false]);
+    assertEquals(error.name, "TimeoutError");
+    assertEquals(settled, false);
   });
 
   Deno.test(`progress arrives before the answer, in ${era}`, async () => {
@@ -157,7 +159,8 @@ for (const era of ERAS) {
       RpcError,
       "no",
     );
-    assertEquals([code, data], [-32002, [1]]);
+    assertEquals(code, -32002);
+    assertEquals(data, [1]);
     assertEquals(
       (await assertRejects(() => outer.client.request("relay"), RpcError)).code,
       -32603,
@@ -212,15 +215,15 @@ for (const era of ERAS) {
     ) {
       for (let cut = 1; cut < 60; cut++) {
         const call = peer.client.request("a");
-        const answer = {
+        const response = {
           jsonrpc: "2.0",
           id: (await peer.next()).id,
           result: { a: '}"\\' },
         };
-        const bytes = latin1(`${junk}${JSON.stringify(answer)}\n`);
+        const bytes = latin1(`${junk}${JSON.stringify(response)}\n`);
         await peer.write(bytes.slice(0, cut));
         await peer.write(bytes.slice(cut));
-        assertEquals(await call, answer.result);
+        assertEquals(await call, response.result);
         assertEquals(peer.errors.splice(0).length, 1);
       }
     }
@@ -299,20 +302,25 @@ Deno.test("a legacy client answers ping and unknown methods, but nothing in junk
   await peer.send({ id: 3, method: "ping" });
   assertEquals(await peer.next(), { jsonrpc: "2.0", id: 3, result: {} });
   await peer.send({ id: 4, method: "roots/list" });
-  assertEquals([(await peer.next()).error.code, heard], [-32601, [
+  assertEquals((await peer.next()).error.code, -32601);
+  assertEquals(heard, [
     "notifications/message",
-  ]]);
+  ]);
 });
 
 Deno.test("an absent resultType is complete, and an unknown one is invalid", async () => {
   await using peer = await clientInMemory(MODERN);
-  const answer = async (result: Json) => {
+  const respondWith = async (result: Json) => {
     const call = peer.client.request("a");
     peer.send({ id: (await peer.next()).id, result });
     return await call;
   };
-  assertEquals(await answer({ a: 1 }), { a: 1 });
-  await assertRejects(() => answer({ resultType: "odd" }), TypeError, "odd");
+  assertEquals(await respondWith({ a: 1 }), { a: 1 });
+  await assertRejects(
+    () => respondWith({ resultType: "odd" }),
+    TypeError,
+    "odd",
+  );
 });
 
 Deno.test("bad arguments reject, and the connection carries on", async () => {
@@ -358,20 +366,20 @@ Deno.test("a client refuses to queue more for a server that has stopped reading"
   await until(() => /Cannot send an answer/.test(peer.errors.join()));
 });
 
-/** Connects to a server that gives the listed answers. `null` is silence. */
-async function negotiate(answers: Json[], options: ConnectOptions = {}) {
+/** Connects to a server that sends the listed responses. `null` is silence. */
+async function negotiate(responses: Json[], options: ConnectOptions = {}) {
   const [near, channel] = channelPair();
   const peer = rawPeer(near);
   const asked: string[] = [];
   const playing = (async () => {
     for (let message; (message = await peer.next());) {
       asked.push(message.method);
-      const answer = message.id && answers.shift();
-      if (answer) await peer.send({ id: message.id, ...answer });
+      const response = message.id && responses.shift();
+      if (response) await peer.send({ id: message.id, ...response });
     }
   })();
   const outcome = await connect(() => channel, {
-    probeTimeout: answers[0] ? 60_000 : 10,
+    probeTimeout: responses[0] ? 60_000 : 10,
     ...options,
   }).then(
     (client) => client.close().then(() => client.server.protocolVersion),
@@ -498,8 +506,9 @@ Deno.test("a channel that ends or fails rejects what is pending, with the cause"
 });
 
 for (const era of ERAS) {
-  processTest(
+  posixTest(
     `client and server talk over a Unix socket, in ${era}`,
+    "Unix sockets",
     async () => {
       using folder = tempFolder();
       const address = {
@@ -543,7 +552,8 @@ Deno.test("a JSON log with an id and an error fails no request", async () => {
   const { id } = await peer.next();
   await peer.write(`{"level":"info","id":${id},"error":null}\n`);
   await peer.send({ id, result: {} });
-  assertEquals([await call, peer.errors.length], [{}, 1]);
+  assertEquals(await call, {});
+  assertEquals(peer.errors.length, 1);
 });
 
 Deno.test("a channel that never opens times out", async () => {

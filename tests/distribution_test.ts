@@ -1,7 +1,10 @@
 // The library as others get it: by URL, from git, and as a tarball.
 
 import { assert, assertEquals } from "@std/assert";
+import { pathToFileURL } from "node:url";
 import {
+  copyLibrary,
+  type Folder,
   parseLines,
   path,
   processTest,
@@ -9,8 +12,6 @@ import {
   run,
   tempFolder,
 } from "./helpers.ts";
-
-type Folder = ReturnType<typeof tempFolder>;
 
 async function succeed(cwd: string, command: string, ...args: string[]) {
   const { code, stdout, stderr } = await run({ command, args, cwd });
@@ -53,20 +54,6 @@ async function converse(
     await succeed(`${folder.path}/app`, Deno.execPath(), ...args),
     "world\n",
   );
-}
-
-function copySource(folder: Folder, into: string) {
-  for (const place of ["", "internal/", "extras/"]) {
-    for (const { name, isFile } of Deno.readDirSync(path(place))) {
-      if (isFile) {
-        folder.write(
-          `${into}/${place}${name}`,
-          Deno.readFileSync(path(place + name)),
-        );
-      }
-    }
-  }
-  return `${folder.path}/${into}`;
 }
 
 processTest(
@@ -113,7 +100,8 @@ processTest(
         cwd: `${folder.path}/app`,
         env: { DENO_DIR: `${folder.path}/cache` },
       }, request(1, "hello"));
-      assert(code === 0 && JSON.parse(stdout), stderr);
+      assert(code === 0, stderr);
+      assert(JSON.parse(stdout), stdout);
     }
     assertEquals(
       parseLines(Deno.readTextFileSync(`${folder.path}/app/capture`))[0].v,
@@ -124,7 +112,7 @@ processTest(
 
 processTest("client and server work from a clone of a git URL", async () => {
   using folder = tempFolder();
-  const origin = copySource(folder, "origin");
+  const origin = copyLibrary(folder, "origin");
   await succeed(origin, "git", "init");
   await succeed(origin, "git", "add", ".");
   await succeed(
@@ -140,7 +128,13 @@ processTest("client and server work from a clone of a git URL", async () => {
     "-m",
     "All",
   );
-  await succeed(folder.path, "git", "clone", `file://${origin}`, "clone");
+  await succeed(
+    folder.path,
+    "git",
+    "clone",
+    pathToFileURL(origin).href,
+    "clone",
+  );
   await converse(folder, (name) => `../clone/${name}.ts`);
 }, ["git"]);
 
@@ -148,7 +142,7 @@ processTest(
   "client and server work from a tarball, and its framer runs under Node",
   async () => {
     using folder = tempFolder();
-    const source = copySource(folder, "source");
+    const source = copyLibrary(folder, "source");
     const config = JSON.parse(Deno.readTextFileSync(path("deno.json")));
     assertEquals(Object.keys(config.exports), [
       ".",

@@ -1,6 +1,7 @@
 // The docs name only what exists, and the README's programs run.
 
 import { assert, assertEquals } from "@std/assert";
+import { delimiter, dirname } from "node:path";
 import { path, processTest, run, tempFolder } from "./helpers.ts";
 
 const read = (file: string) => Deno.readTextFileSync(path(file));
@@ -71,7 +72,7 @@ processTest(
       );
     }
     const env = {
-      PATH: `${Deno.execPath().replace(/[^/]*$/, "")}:${Deno.env.get("PATH")}`,
+      PATH: dirname(Deno.execPath()) + delimiter + Deno.env.get("PATH"),
     };
     const deno = (...args: string[]) =>
       run({ command: Deno.execPath(), args, cwd: folder.path, env });

@@ -22,6 +22,7 @@ import {
   linesOf,
   MODERN,
   path,
+  posixTest,
   processTest,
   run,
   script,
@@ -53,7 +54,8 @@ processTest(
       cwd: path(""),
       env: { DENO_DIR: folder.path },
     });
-    assertEquals([code, stderr.includes("Download")], [0, false]);
+    assertEquals(code, 0);
+    assertEquals(stderr.includes("Download"), false);
     for (
       const text of [
         'stdin   {"jsonrpc"',
@@ -94,29 +96,33 @@ processTest(
   },
 );
 
-processTest("the progress example finishes, or stops at Ctrl-C", async () => {
+processTest("the progress example finishes", async () => {
   const { stdout } = await run(example("progress.ts", ["500000"], HOST));
   assertEquals(
     stdout,
     "500000 of 500000\nThere are 41538 primes up to 500000\n",
   );
-
-  const child = start(example("progress.ts", ["1e12"], HOST));
-  let children: Json[] = [];
-  let last;
-  for await (last of linesOf(child.stdout)) {
-    if (children.length > 0) continue;
-    children = childrenOf(child.pid);
-    child.kill("SIGINT");
-  }
-  await child.stdin.close();
-  assertEquals([
-    last,
-    await new Response(child.stderr).text(),
-    (await child.status).code,
-  ], ["Cancelled", "", 0]);
-  assert(!children.some(({ pid }) => isAlive(pid)));
 });
+
+posixTest(
+  "the progress example stops at Ctrl-C",
+  "sending SIGINT",
+  async () => {
+    const child = start(example("progress.ts", ["1e12"], HOST));
+    let children: Json[] = [];
+    let last;
+    for await (last of linesOf(child.stdout)) {
+      if (children.length > 0) continue;
+      children = childrenOf(child.pid);
+      child.kill("SIGINT");
+    }
+    await child.stdin.close();
+    assertEquals(last, "Cancelled");
+    assertEquals(await new Response(child.stderr).text(), "");
+    assertEquals((await child.status).code, 0);
+    assert(!children.some(({ pid }) => isAlive(pid)));
+  },
+);
 
 processTest(
   "the HTTP example gives the same results as stdio, and checks Host and Origin",
@@ -130,7 +136,7 @@ processTest(
     );
 
     for (const era of ERAS) {
-      const outcomes = [];
+      const outcomes: Json[] = [];
       for (
         const transport of [
           new StreamableHTTPClientTransport(url),
@@ -148,20 +154,21 @@ processTest(
           Error,
           "Unknown tool",
         );
-        outcomes.push([
-          client.getNegotiatedProtocolVersion(),
-          await call("count_words", "a b a"),
-          await call("count_words", 5),
-          await client.listTools(),
-          error.code,
-        ]);
+        outcomes.push({
+          version: client.getNegotiatedProtocolVersion(),
+          counted: await call("count_words", "a b a"),
+          refused: await call("count_words", 5),
+          listed: await client.listTools(),
+          unknownToolCode: error.code,
+        });
         await client.close();
       }
       assertEquals(outcomes[0], outcomes[1]);
-      assertEquals([outcomes[0][0], outcomes[0][1].content[0].text], [
-        era,
+      assertEquals(outcomes[0].version, era);
+      assertEquals(
+        outcomes[0].counted.content[0].text,
         '{"words":3,"commonest":["a","b"]}',
-      ]);
+      );
     }
 
     for (
@@ -191,10 +198,8 @@ processTest("a capture of format 1 reads as a timeline", async () => {
   const { code, stdout, stderr } = await read(
     path("tests/fixtures/capture_v1.jsonl"),
   );
-  assertEquals([code, stderr], [
-    0,
-    "Line 9 is not a whole record; it is skipped\n",
-  ]);
+  assertEquals(code, 0);
+  assertEquals(stderr, "Line 9 is not a whole record; it is skipped\n");
   assertEquals(stdout.replace(/^\S+Z /gm, "").split("\n"), [
     "41 --> tools/call #1",
     "41 <-- roots/list #1",
@@ -211,6 +216,7 @@ processTest("a capture of format 1 reads as a timeline", async () => {
   using folder = tempFolder();
   for (const record of ['{"v":2}', '{"v":1,"stream":"other","line":""}']) {
     const { code, stderr } = await read(folder.write("other", record));
-    assertEquals([code, stderr], [1, "Line 1 is not in capture format 1\n"]);
+    assertEquals(code, 1);
+    assertEquals(stderr, "Line 1 is not in capture format 1\n");
   }
 });

@@ -36,7 +36,7 @@ function frames(input: string | Uint8Array, options?: DecoderOptions): Json[] {
   return whole;
 }
 
-/** The refusal of a line, which must not cost the line after it. */
+/** Returns the error for a bad line, and checks that the next line is read. */
 function refusal(line: string, options?: DecoderOptions) {
   const [error, ...rest] = frames(latin1(`${line}\n${PING}\n`), options);
   assertEquals(rest, [JSON.parse(PING)]);
@@ -54,7 +54,8 @@ Deno.test("only LF ends a line", () => {
   const [message, ...rest] = frames(
     '{"jsonrpc":"2.0",\r"method":"a\u2028\u0085\uFFFD🙂"}\n',
   );
-  assertEquals([message.method, rest], ["a\u2028\u0085\uFFFD🙂", []]);
+  assertEquals(message.method, "a\u2028\u0085\uFFFD🙂");
+  assertEquals(rest, []);
 });
 
 Deno.test("unknown keys are kept, and null stands for an absent member", () => {
@@ -78,7 +79,7 @@ Deno.test("unknown keys are kept, and null stands for an absent member", () => {
 Deno.test("each kind of bad line is a value with its kind, id and direction", () => {
   const v = '"jsonrpc":"2.0"';
   for (
-    const [line, ...expected] of [
+    const [line, kind, id, isResponse] of [
       ["{oops", "syntax", undefined, false],
       [`{${v},"id":4,"method":"a",oops`, "syntax", 4, false],
       [`{${v},"id":4`, "syntax", undefined, false],
@@ -116,8 +117,13 @@ Deno.test("each kind of bad line is a value with its kind, id and direction", ()
       [`{${v},"id":1}`, "empty", 1, false],
     ] as Json[]
   ) {
-    const { kind, id, isResponse } = refusal(line);
-    assertEquals([line, kind, id, isResponse], [line, ...expected]);
+    const error = refusal(line);
+    assertEquals({
+      line,
+      kind: error.kind,
+      id: error.id,
+      isResponse: error.isResponse,
+    }, { line, kind, id, isResponse });
   }
 });
 
@@ -152,11 +158,9 @@ Deno.test("a line that is too long or too deep keeps the id at its start or end"
       ] as const
     ) {
       const error = refusal(line, { maxMessageBytes });
-      assertEquals([error.kind, error.id, error.isResponse], [
-        kind,
-        id,
-        isResponse,
-      ]);
+      assertEquals(error.kind, kind);
+      assertEquals(error.id, id);
+      assertEquals(error.isResponse, isResponse);
     }
   }
 });
@@ -166,7 +170,9 @@ Deno.test("a line with a known id is refused as soon as it is too long", () => {
   const [frame] = decoder.push(
     encode(`{"id":1,"result":{"a":"${"x".repeat(200)}`),
   );
-  assert(!frame.ok && frame.error.id === 1 && frame.line.length <= 100);
+  assert(!frame.ok);
+  assertEquals(frame.error.id, 1);
+  assert(frame.line.length <= 100, frame.line);
   assertEquals(decoder.push(encode('"}}\n')), []);
 });
 
@@ -233,8 +239,9 @@ Deno.test("the streams carry messages, and a bad line does not error them", asyn
       new MessageDecoderStream(),
     ),
   );
-  assertEquals(read.map(({ ok, line }) => [ok, line]), [[false, "oops"], [
-    true,
-    PING,
-  ], [true, PING]]);
+  assertEquals(read.map(({ ok, line }) => ({ ok, line })), [
+    { ok: false, line: "oops" },
+    { ok: true, line: PING },
+    { ok: true, line: PING },
+  ]);
 });

@@ -1,15 +1,20 @@
 // Both tiers of the stdout guard, over pipes and over Node's socket pairs.
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { pathToFileURL } from "node:url";
 import type { Command } from "../mod.ts";
 import {
   commandLine,
+  copyLibrary,
+  inlineScript,
   parseLines,
   path,
+  posixTest,
   processTest,
   rawPeer,
   request,
   run,
+  runOnFiles,
   script,
   start,
   tempFolder,
@@ -22,22 +27,15 @@ const underNode = (command: Command) => ({
   command: "node",
   args: [path("tests/fixtures/node_host.mjs"), ...commandLine(command)],
 });
-const evaluate = (code: string, ...flags: string[]) => {
-  const source = code.replaceAll("~/", new URL("..", import.meta.url).href);
-  return {
-    command: Deno.execPath(),
-    args: [
-      "run",
-      "--no-prompt",
-      ...flags,
-      `data:text/javascript,${encodeURIComponent(source)}`,
-    ],
-  };
-};
+/** The second tier is about POSIX. On Windows it installs only the first. */
+const DESCRIPTORS = "moving file descriptors";
+const secondTierTest: typeof processTest = (name, fn, needs) =>
+  posixTest(name, DESCRIPTORS, fn, needs);
 
 for (const tier of [1, 2] as const) {
   for (const medium of ["pipes", "socket pairs"]) {
-    processTest(
+    const test = tier === 1 ? processTest : secondTierTest;
+    test(
       `tier ${tier} of the guard diverts each way to stdout, over ${medium}`,
       async () => {
         const command = leaky(GUARD[tier]);
@@ -45,19 +43,17 @@ for (const tier of [1, 2] as const) {
         const stderr = new Response(child.stderr).text();
         const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
         // Stdin stays open, so a child that could read it would never finish.
-        const answer = await peer.ask(request(1, "leak", { tier }));
+        const response = await peer.ask(request(1, "leak", { tier }));
         await peer.end();
-        assertEquals([
-          answer.error,
-          await peer.rest(),
-          (await child.status).code,
-        ], [undefined, [], 0]);
-        assertEquals(answer.result.tried.length, tier === 1 ? 37 : 44);
+        assertEquals(response.error, undefined);
+        assertEquals(await peer.rest(), []);
+        assertEquals((await child.status).code, 0);
+        assertEquals(response.result.tried.length, tier === 1 ? 37 : 44);
         for (
           const way of [
             "import console.log",
             "import fs.writeSync",
-            ...answer.result.tried,
+            ...response.result.tried,
           ]
         ) {
           assertStringIncludes(await stderr, `[${way}]`);
@@ -79,19 +75,12 @@ processTest(
   },
 );
 
-processTest("the second tier works on regular files", async () => {
-  using folder = tempFolder();
-  folder.write("in", request(1, "leak", { tier: 2 }));
-  await run({
-    command: "sh",
-    args: ["-c", '"$@" <in >out', "sh", ...commandLine(leaky(GUARD[2]))],
-    cwd: folder.path,
-  });
-  assertEquals(
-    parseLines(Deno.readTextFileSync(`${folder.path}/out`))[0].result.tried
-      .length,
-    44,
+posixTest("the second tier works on regular files", DESCRIPTORS, async () => {
+  const { stdout } = await runOnFiles(
+    leaky(GUARD[2]),
+    request(1, "leak", { tier: 2 }),
   );
+  assertEquals(parseLines(stdout)[0].result.tried.length, 44);
 });
 
 processTest(
@@ -102,29 +91,34 @@ processTest(
       "--preload",
       path(GUARD[2]),
     ]);
-    const { stdout } = await run({
-      command: "sh",
-      args: ["-c", '"$@" 2>&1', "sh", ...commandLine(command)],
-    }, request(1, "tools/list"));
+    const { stdout } = await runOnFiles(command, request(1, "tools/list"), {
+      mergeStderr: true,
+    });
     assertEquals(parseLines(stdout)[0].id, 1);
   },
 );
 
-processTest("the second tier names --allow-ffi when it lacks it", async () => {
-  const { code, stdout, stderr } = await run(script(GUARD[2]));
-  assertEquals([code, stdout], [1, ""]);
-  assertStringIncludes(
-    stderr,
-    "Cannot guard descriptor 1: it needs --allow-ffi",
-  );
-});
+posixTest(
+  "the second tier names --allow-ffi when it lacks it",
+  DESCRIPTORS,
+  async () => {
+    const { code, stdout, stderr } = await run(script(GUARD[2]));
+    assertEquals(code, 1);
+    assertEquals(stdout, "");
+    assertStringIncludes(
+      stderr,
+      "Cannot guard descriptor 1: it needs --allow-ffi",
+    );
+  },
+);
 
 processTest("the guard's first tier needs no permission", async () => {
-  const { code, stdout, stderr } = await run(evaluate(`
+  const { code, stdout, stderr } = await run(inlineScript(`
     import "~/guard.ts";
     console.log("%s!", "log"); console.table([1]); console.dir({ a: 1 }); console.count(); process.stdout.write("end");
   `));
-  assertEquals([code, stdout], [0, ""]);
+  assertEquals(code, 0);
+  assertEquals(stdout, "");
   assert(/^log!\n.*Values.*\{ a: 1 \}\ndefault: 1\nend$/s.test(stderr), stderr);
 });
 
@@ -132,18 +126,13 @@ processTest(
   "copies of the guard from two URLs are harmless, and share one claim",
   async () => {
     using folder = tempFolder();
-    for (const { name, isFile } of Deno.readDirSync(path(""))) {
-      if (isFile && name.endsWith(".ts")) {
-        folder.write(name, Deno.readFileSync(path(name)));
-      }
-    }
-    folder.write(GUARD[2], Deno.readFileSync(path(GUARD[2])));
+    const copy = pathToFileURL(copyLibrary(folder, "copy"));
     for (const guard of Object.values(GUARD)) {
       const { code, stdout, stderr } = await run(
-        evaluate(
+        inlineScript(
           `
-      import "~/${guard}"; import "file://${folder.path}/${guard}"; import "~/${guard}?again";
-      import { serve } from "file://${folder.path}/server.ts";
+      import "~/${guard}"; import "${copy}/${guard}"; import "~/${guard}?again";
+      import { serve } from "${copy}/server.ts";
       import { claimStdio } from "~/server.ts";
       serve({ info: { name: "a", version: "1" }, handlers: {} });
       try { claimStdio(); } catch (error) { console.log(error.message); }
@@ -152,11 +141,12 @@ processTest(
         ),
         request(1, "server/discover"),
       );
-      assertEquals([code, parseLines(stdout)[0].id, stderr], [
-        0,
-        1,
+      assertEquals(code, 0);
+      assertEquals(parseLines(stdout)[0].id, 1);
+      assertEquals(
+        stderr,
         "Cannot claim stdin and stdout: they are already claimed\n",
-      ]);
+      );
     }
   },
 );
@@ -164,12 +154,13 @@ processTest(
 processTest(
   "importing mod.ts has no side effect, and serve alone installs the guard",
   async () => {
-    const { stdout, stderr } = await run(evaluate(`
+    const { stdout, stderr } = await run(inlineScript(`
     import { serve } from "~/mod.ts";
     console.log("before");
     serve({ info: { name: "a", version: "1" }, handlers: {} });
     console.log("after");
   `));
-    assertEquals([stdout, stderr], ["before\n", "after\n"]);
+    assertEquals(stdout, "before\n");
+    assertEquals(stderr, "after\n");
   },
 );

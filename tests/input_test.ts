@@ -23,7 +23,7 @@ const askOnce = {
   "tools/call": ({ inputResponses }: Json) =>
     inputResponses ?? needs({ question }),
 };
-const answering = (handler: Json) => ({
+const elicitingWith = (handler: Json) => ({
   handlers: { "elicitation/create": handler },
 });
 
@@ -66,17 +66,15 @@ for (const era of ERAS) {
       ends.wire.filter((w) =>
         w.direction === direction && w.message.method && w.message.id
       ).map((w) => w.message.id);
-    assertEquals(
-      [ids("out"), ids("in")],
-      era === MODERN ? [[1, 2, 3, 4, 5], []] : [[1, 2], [1, 2, 3]],
-    );
+    assertEquals(ids("out"), era === MODERN ? [1, 2, 3, 4, 5] : [1, 2]);
+    assertEquals(ids("in"), era === MODERN ? [] : [1, 2, 3]);
   });
 
   Deno.test(`input rounds stop at ten, in ${era}`, async () => {
     let asked = 0;
     await using ends = await clientAndServer(era, {
       handlers: { "tools/call": () => needs({ question }) },
-    }, answering(() => ({ n: ++asked })));
+    }, elicitingWith(() => ({ n: ++asked })));
     await assertRejects(
       () => ends.client.request("tools/call"),
       Error,
@@ -99,7 +97,7 @@ for (const era of ERAS) {
     }
     await using ends: Json = await clientAndServer(era, {
       handlers: { ...askOnce, never },
-    }, answering(person));
+    }, elicitingWith(person));
     assertEquals(
       (await ends.client.request("tools/call", {}, { timeout })).question,
       { ok: true },
@@ -114,7 +112,7 @@ for (const era of ERAS) {
     await using ends = await clientAndServer(
       era,
       { handlers },
-      answering(() => ({})),
+      elicitingWith(() => ({})),
     );
     await assertRejects(
       () => ends.client.request("tools/call", {}, { timeout: 50 }),
@@ -129,7 +127,7 @@ for (const era of ERAS) {
       await using ends = await clientAndServer(
         era,
         { handlers: askOnce },
-        answering((_: Json, { signal }: Json) => {
+        elicitingWith((_: Json, { signal }: Json) => {
           asked.resolve(signal);
           return never();
         }),
@@ -165,13 +163,14 @@ for (const era of ERAS) {
       () => ends.client.request("tools/call", { asks }),
       RpcError,
     );
-    assertEquals([code, data], [-32021, {
+    assertEquals(code, -32021);
+    assertEquals(data, {
       requiredCapabilities: {
         roots: {},
         elicitation: { url: {} },
         sampling: { tools: {} },
       },
-    }]);
+    });
     await assertRejects(
       () => ends.client.request("tools/call", { asks: { question } }),
       Error,
@@ -183,7 +182,7 @@ for (const era of ERAS) {
     const relay = ({ result }: Json) => result;
     await using ends = await clientAndServer(era, {
       handlers: { "tools/call": relay, "tools/list": relay },
-    }, answering(() => ({})));
+    }, elicitingWith(() => ({})));
     for (
       const [method, result, text] of [
         ["tools/list", needs({ question }), "only tools/call"],
@@ -215,16 +214,18 @@ Deno.test("a legacy question that EOF leaves open fails its request", async () =
   assertEquals(typeof (await peer.next()).params.elicitationId, "string");
   await peer.end();
   const { id, error } = (await peer.rest()).at(-1);
-  assertEquals([id, error.code], ["call", -32603]);
+  assertEquals(id, "call");
+  assertEquals(error.code, -32603);
 });
 
 Deno.test("a legacy answer that cannot be read fails its request", async () => {
   await using peer = serverInMemory({ handlers: askOnce });
   await peer.initialize({ elicitation: {} });
-  for (const answer of [{}, { result: 5 }]) {
+  for (const response of [{}, { result: 5 }]) {
     await peer.send({ id: "call", method: "tools/call" });
-    await peer.send({ id: (await peer.next()).id, ...answer });
+    await peer.send({ id: (await peer.next()).id, ...response });
     const { id, error } = await peer.next();
-    assertEquals([id, error.code], ["call", -32603]);
+    assertEquals(id, "call");
+    assertEquals(error.code, -32603);
   }
 });

@@ -16,6 +16,7 @@ import { connect } from "../mod.ts";
 import {
   ERAS,
   info,
+  isWindows,
   type Json,
   LEGACY,
   MODERN,
@@ -81,10 +82,8 @@ processTest(
       name: "read_text_file",
       arguments: { path },
     });
-    assertEquals([Deno.readTextFileSync(path), textOf(read)], [
-      content,
-      content,
-    ]);
+    assertEquals(Deno.readTextFileSync(path), content);
+    assertEquals(textOf(read), content);
   },
 );
 
@@ -98,10 +97,8 @@ processTest("our client uses an SDK 2.x server in the modern era", async () => {
   );
   const call = async (name: string) =>
     textOf(await client.request("tools/call", { name }));
-  assertEquals([client.server.protocolVersion, client.server.info?.name], [
-    MODERN,
-    "sdk2",
-  ]);
+  assertEquals(client.server.protocolVersion, MODERN);
+  assertEquals(client.server.info?.name, "sdk2");
   assertEquals(await call("hello"), "hello");
   assertStringIncludes(await call("ask"), "file:///a");
   const changes = await client.listen({ toolsListChanged: true });
@@ -144,10 +141,12 @@ async function exercise(
 }
 
 /** The SDK's own close leaves a timer, so the server is ended from outside. */
-function terminate(client: Json, transport: Json) {
+async function terminate(client: Json, transport: Json) {
   const closed = new Promise((resolve) => client.onclose = resolve);
-  Deno.kill(transport.pid, "SIGTERM");
-  return closed;
+  // On Windows SIGTERM would kill the server, with no graceful shutdown.
+  if (isWindows) await client.callTool({ name: "close" });
+  else Deno.kill(transport.pid, "SIGTERM");
+  await closed;
 }
 
 const stdioOptions = () => ({

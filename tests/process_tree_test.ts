@@ -11,31 +11,29 @@ import {
   childrenOf,
   commandLine,
   isAlive,
+  isWindows,
   type Json,
   linesOf,
   MIB,
   ourServer,
+  posixTest,
   processTest,
   rogue,
   script,
   start,
   tempFolder,
+  underWrapper,
   until,
 } from "./helpers.ts";
 
-/** The `; :` stops the shell from replacing itself with the server. */
-const underShell = (inner: Command) => ({
-  ...inner,
-  command: "sh",
-  args: ["-c", '"$@"; :', "sh", ...commandLine(inner)],
-});
 const stubborn = (...more: string[]) => ({
   ...rogue("ignore-eof", "ignore-term", ...more),
   gracePeriod: 100,
 });
 
-processTest(
+posixTest(
   "close climbs from EOF to SIGTERM to SIGKILL, only as far as it must",
+  "SIGTERM and SIGKILL",
   async () => {
     using folder = tempFolder();
     const log = `${folder.path}/log`;
@@ -48,10 +46,8 @@ processTest(
     ) {
       const server = launch(command);
       await (await connect(() => server)).close();
-      assertEquals([(await server.status).signal, childrenOf(Deno.pid)], [
-        signal,
-        [],
-      ]);
+      assertEquals((await server.status).signal, signal);
+      assertEquals(childrenOf(Deno.pid), []);
     }
     assertEquals(Deno.readTextFileSync(log).split("\n").slice(-3), [
       "EOF",
@@ -63,7 +59,7 @@ processTest(
 
 for (
   const [name, command] of Object.entries({
-    "runs under sh -c": () => underShell(stubborn()),
+    "runs under a wrapper": () => underWrapper(stubborn()),
     "starts a child of its own": () => rogue("child"),
     "starts a child that ignores SIGTERM": () => ({
       ...rogue("stubborn-child"),
@@ -74,20 +70,19 @@ for (
   processTest(`close leaves no process of a server that ${name}`, async () => {
     const client = await connect(command());
     const { pid, helper = pid } = await client.request<Json>("pid");
-    assert(isAlive(pid) && isAlive(helper));
+    assert(isAlive(pid));
+    assert(isAlive(helper));
     await client.close();
-    assertEquals([isAlive(pid), isAlive(helper), childrenOf(Deno.pid)], [
-      false,
-      false,
-      [],
-    ]);
+    assertEquals(isAlive(pid), false);
+    assertEquals(isAlive(helper), false);
+    assertEquals(childrenOf(Deno.pid), []);
   });
 }
 
 processTest(
   "close leaves no process of a server that runs under npx",
   async () => {
-    const quoted = commandLine(stubborn()).map((word) => `'${word}'`).join(" ");
+    const quoted = commandLine(stubborn()).map((word) => `"${word}"`).join(" ");
     const client = await connect({
       ...stubborn(),
       command: "npx",
@@ -95,7 +90,8 @@ processTest(
     });
     const { pid } = await client.request<Json>("pid");
     await client.close();
-    assertEquals([isAlive(pid), childrenOf(Deno.pid)], [false, []]);
+    assertEquals(isAlive(pid), false);
+    assertEquals(childrenOf(Deno.pid), []);
   },
   ["npx"],
 );
@@ -103,14 +99,15 @@ processTest(
 processTest(
   "close does not hang behind a write that the server never reads",
   async () => {
-    const server = launch({ command: "sleep", args: ["300"], gracePeriod: 50 });
+    const server = launch({
+      ...script("tests/fixtures/idle.ts"),
+      gracePeriod: 50,
+    });
     const blocked = server.writable.getWriter().write(new Uint8Array(MIB))
       .catch(() => "failed");
     await server.close();
-    assertEquals([(await server.status).signal, await blocked], [
-      "SIGTERM",
-      "failed",
-    ]);
+    assertEquals((await server.status).signal, isWindows ? null : "SIGTERM");
+    assertEquals(await blocked, "failed");
   },
 );
 
@@ -132,8 +129,9 @@ processTest(
   },
 );
 
-processTest(
+posixTest(
   "a server that closes its stdout and lives on is ended",
+  "sh, since Deno cannot close its own stdout",
   async () => {
     const command = {
       command: "sh",
@@ -150,7 +148,7 @@ processTest(
 );
 
 processTest("a failed or aborted connect leaves no process", async () => {
-  const mute = underShell(stubborn("mute"));
+  const mute = underWrapper(stubborn("mute"));
   await assertRejects(
     () => connect(mute, { timeout: 200, probeTimeout: 10 }),
     DOMException,
@@ -195,15 +193,16 @@ async function host(command: Command, permission: string) {
 }
 
 for (const signal of ["SIGINT", "SIGKILL"] as const) {
-  processTest(
+  posixTest(
     `no process is left 5 s after the host gets ${signal}`,
+    "process groups",
     async () => {
       await using running = await host(
-        underShell(stubborn("stubborn-child")),
+        underWrapper(stubborn("stubborn-child")),
         "--allow-run",
       );
       const children = childrenOf(running.child.pid).map(({ pid }) => pid);
-      assertEquals(children.length, 2); // The shell and the watchdog.
+      assertEquals(children.length, 2); // The wrapper and the watchdog.
       running.child.kill(signal);
       await running.child.status;
       await until(
@@ -216,18 +215,17 @@ for (const signal of ["SIGINT", "SIGKILL"] as const) {
 
 const scoped = () => `--allow-run=${Deno.execPath()}`;
 
-processTest(
+posixTest(
   "with scoped permission, close ends the child but not its children",
+  "a child outliving its parent",
   async () => {
     await using running = await host(stubborn("child"), scoped());
     try {
       assertEquals(childrenOf(running.child.pid).length, 1); // No watchdog.
       await running.child.stdin.close();
-      assertEquals([
-        (await running.child.status).code,
-        isAlive(running.pid),
-        isAlive(running.helper),
-      ], [0, false, true]);
+      assertEquals((await running.child.status).code, 0);
+      assertEquals(isAlive(running.pid), false);
+      assertEquals(isAlive(running.helper), true);
     } finally {
       Deno.kill(running.helper, "SIGKILL");
     }

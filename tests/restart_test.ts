@@ -8,6 +8,7 @@ import { connect, ConnectionClosedError, launch } from "../mod.ts";
 import {
   childrenOf,
   ERAS,
+  isWindows,
   type Json,
   LEGACY,
   MODERN,
@@ -17,6 +18,9 @@ import {
   tempFolder,
   until,
 } from "./helpers.ts";
+
+/** How the death of a killed server is reported. Windows has no signals. */
+const KILLED = isWindows ? "exited with code 1" : "was ended by SIGKILL";
 
 /** A client of the rogue server, whose log shows each launch and request. */
 async function logged(era: string, options: Json = {}) {
@@ -38,7 +42,7 @@ async function logged(era: string, options: Json = {}) {
     lines,
     breakServer: () =>
       Deno.writeTextFileSync(log, "broken\n", { append: true }),
-    mendServer: () => Deno.writeTextFileSync(log, ""),
+    fixServer: () => Deno.writeTextFileSync(log, ""),
     crash: () =>
       assertRejects(
         () => client.request("crash"),
@@ -68,10 +72,9 @@ for (const era of ERAS) {
         [1, 2, 3, 4].map(() => test.client.request("pid")),
       );
       assertEquals(new Set(results.map(({ pid }) => pid)).size, 1);
-      assertEquals(
-        ["start", "hang", "crash"].map((each) => test.lines(each).length),
-        [2, 1, 1],
-      );
+      assertEquals(test.lines("start").length, 2);
+      assertEquals(test.lines("hang").length, 1);
+      assertEquals(test.lines("crash").length, 1);
       assertEquals(test.errors, []);
     },
   );
@@ -89,22 +92,18 @@ for (const era of ERAS) {
       for (let round = 1; round <= 7; round++) {
         Deno.kill((await client.request<Json>("pid")).pid, "SIGKILL");
         const { method, params } = (await changes.next()).value;
-        assertEquals([method, params.notifications], [
-          "notifications/subscriptions/acknowledged",
-          filter,
-        ]);
+        assertEquals(method, "notifications/subscriptions/acknowledged");
+        assertEquals(params.notifications, filter);
         await client.request("notify", {
           method: "notifications/resources/updated",
           params: { uri: "a" },
         });
-        assertEquals([(await changes.next()).value.params.uri, errors.length], [
-          "a",
-          round,
-        ]);
+        assertEquals((await changes.next()).value.params.uri, "a");
+        assertEquals(errors.length, round);
       }
       assertEquals(
         errors[0].message,
-        'The server "fixture" was ended by SIGKILL',
+        `The server "fixture" ${KILLED}`,
       );
     },
   );
@@ -148,21 +147,21 @@ processTest(
   "subscriptions end after five relaunches, and a later request still tries",
   async () => {
     await using test = await logged(LEGACY);
-    const feeds = [
+    const subscriptions = [
       await test.client.listen({ toolsListChanged: true }),
       await test.client.listen({}),
     ];
     test.breakServer();
     await test.crash();
-    for (const feed of feeds) {
+    for (const subscription of subscriptions) {
       await assertRejects(
-        () => Array.fromAsync(feed),
+        () => Array.fromAsync(subscription),
         ConnectionClosedError,
         "API_KEY",
       );
     }
     assertEquals(test.lines("start").length, 6);
-    test.mendServer();
+    test.fixServer();
     assert(await test.client.request("pid"));
   },
 );
@@ -187,10 +186,8 @@ processTest("close wins against a relaunch, at any stage", async () => {
     );
     if (stage === "backoff") client.close();
     await Promise.all([call, client.closed]);
-    assertEquals([launches, childrenOf(Deno.pid)], [
-      stage === "backoff" ? 1 : 2,
-      [],
-    ]);
+    assertEquals(launches, stage === "backoff" ? 1 : 2);
+    assertEquals(childrenOf(Deno.pid), []);
   }
 });
 
@@ -214,7 +211,8 @@ processTest(
     ];
     controller.abort(new Error("enough"));
     await Promise.all([test.client.request("pid"), ...impatient]);
-    assertEquals([test.lines("start").length, test.lines("hang")], [2, []]);
+    assertEquals(test.lines("start").length, 2);
+    assertEquals(test.lines("hang"), []);
   },
 );
 
@@ -260,7 +258,7 @@ processTest(
     await until(() =>
       test.errors.length > 0 && childrenOf(Deno.pid).length === 0
     );
-    assertStringIncludes(test.errors[0].message, "SIGKILL");
+    assertStringIncludes(test.errors[0].message, KILLED);
     assertEquals(test.lines("start").length, 1);
   },
 );

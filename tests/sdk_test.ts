@@ -77,11 +77,13 @@ for (const [name, create] of Object.entries(CLIENTS)) {
           );
         }
         await client.close();
-        assertEquals([await server.status, errors, childrenOf(Deno.pid)], [
-          { code: 0, signal: null, stderr: "a log\n" },
-          [],
-          [],
-        ]);
+        assertEquals(await server.status, {
+          code: 0,
+          signal: null,
+          stderr: "a log\n",
+        });
+        assertEquals(errors, []);
+        assertEquals(childrenOf(Deno.pid), []);
       },
     );
   }
@@ -105,7 +107,8 @@ for (const [name, create] of Object.entries(CLIENTS)) {
       );
       const [error] = link.errors;
       assert(error instanceof ConnectionClosedError);
-      assertEquals([error.exitCode, error.stderr], [7, "out of cheese\n"]);
+      assertEquals(error.exitCode, 7);
+      assertEquals(error.stderr, "out of cheese\n");
     },
   );
 
@@ -162,11 +165,9 @@ for (const major of ["1", "2"]) {
         `{oops\n${lines.join("")}`,
       );
       const [bad, , slow] = parseLines(stdout);
-      assertEquals([code, bad.error.code, slow.result.content[0].text], [
-        0,
-        -32700,
-        "done",
-      ]);
+      assertEquals(code, 0);
+      assertEquals(bad.error.code, -32700);
+      assertEquals(slow.result.content[0].text, "done");
     },
   );
 }

@@ -2,7 +2,6 @@
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
-  commandLine,
   encode,
   type Json,
   latin1,
@@ -11,12 +10,13 @@ import {
   ourServer,
   parseLines,
   peakMemory,
+  posixTest,
   processTest,
   rawPeer,
   request,
   run,
+  runOnFiles,
   start,
-  tempFolder,
 } from "./helpers.ts";
 
 function open(options?: Json) {
@@ -27,14 +27,15 @@ function open(options?: Json) {
     ...peer,
     child,
     stderr,
-    /** After every fault the connection works, and ends cleanly. */
+    /** Checks that the connection still works, and ends cleanly. */
     async finish() {
       assertEquals(
         (await peer.ask(request("last", "echo", { value: 1 }))).result.value,
         1,
       );
       await peer.end();
-      assertEquals([await peer.rest(), (await child.status).code], [[], 0]);
+      assertEquals(await peer.rest(), []);
+      assertEquals((await child.status).code, 0);
       return await stderr;
     },
   };
@@ -97,13 +98,11 @@ for (const [name, line, code, id, text] of BAD_LINES) {
           });
           await server.next();
         }
-        const answer = await server.ask(latin1(line));
-        assertEquals([answer.error.code, answer.id, "id" in answer], [
-          code,
-          id,
-          id !== undefined,
-        ]);
-        assertStringIncludes(answer.error.message, text);
+        const response = await server.ask(latin1(line));
+        assertEquals(response.error.code, code);
+        assertEquals(response.id, id);
+        assertEquals("id" in response, id !== undefined);
+        assertStringIncludes(response.error.message, text);
       }
       assertStringIncludes(await server.finish(), text);
     },
@@ -119,10 +118,8 @@ processTest(
       ourServer(),
       `\uFEFF${one.trim()}\r\n\r\n\n${two.trim()}`,
     );
-    assertEquals([messy.stdout, parseLines(clean.stdout).length], [
-      clean.stdout,
-      2,
-    ]);
+    assertEquals(messy.stdout, clean.stdout);
+    assertEquals(parseLines(clean.stdout).length, 2);
   },
 );
 
@@ -149,7 +146,8 @@ processTest(
       ]
     ) {
       const { id, error } = await server.ask(line);
-      assertEquals([id, error.code], [5, -32600]);
+      assertEquals(id, 5);
+      assertEquals(error.code, -32600);
       assertStringIncludes(error.message, "limit of 67108864 bytes");
     }
     await server.finish();
@@ -190,7 +188,8 @@ processTest(
   async () => {
     const { stdout, stderr } = await run(ourServer(), "\x1b[2J\n".repeat(2000));
     assertEquals(parseLines(stdout).length, 2000);
-    assert(stderr.split("\n").length < 200 && !stderr.includes("\x1b"));
+    assert(stderr.split("\n").length < 200, "Too many lines on stderr");
+    assert(!stderr.includes("\x1b"), "An escape character reached stderr");
     assertStringIncludes(stderr, "more errors are not shown");
   },
 );
@@ -202,11 +201,9 @@ processTest(
       ourServer(),
       request(1, "sleep", { ms: 700 }),
     );
-    assertEquals([code, parseLines(stdout)[0].result.slept, stderr], [
-      0,
-      700,
-      "onClose ran\n",
-    ]);
+    assertEquals(code, 0);
+    assertEquals(parseLines(stdout)[0].result.slept, 700);
+    assertEquals(stderr, "onClose ran\n");
   },
 );
 
@@ -228,7 +225,8 @@ processTest(
     const { code, stderr } = await run(
       ourServer({ exit: false, afterwards: 1200 }),
     );
-    assertEquals([code, stderr], [0, "onClose ran\nstill here\n"]);
+    assertEquals(code, 0);
+    assertEquals(stderr, "onClose ran\nstill here\n");
   },
 );
 
@@ -239,28 +237,25 @@ processTest(
     await child.stdout.cancel();
     const writer = child.stdin.getWriter();
     await writer.write(encode(request(1, "hang") + request(2, "echo")));
-    assertEquals([
-      await new Response(child.stderr).text(),
-      (await child.status).code,
-    ], ["onClose ran\n", 0]);
+    assertEquals(await new Response(child.stderr).text(), "onClose ran\n");
+    assertEquals((await child.status).code, 0);
     await writer.close();
   },
 );
 
-processTest(
+posixTest(
   "SIGTERM is a quiet exit 0 that answers what is running",
+  "a signal that can be handled",
   async () => {
     const server = open({ timer: true, gracePeriod: 1e9 });
     await server.ask(request(1, "hang") + request(2, "echo"));
     server.child.kill("SIGTERM");
     assertEquals(
-      (await server.rest()).map(({ id, error }) => [id, error.code]),
-      [[1, -32603]],
+      (await server.rest()).map(({ id, error }) => ({ id, code: error.code })),
+      [{ id: 1, code: -32603 }],
     );
-    assertEquals([await server.stderr, (await server.child.status).code], [
-      "onClose ran\n",
-      0,
-    ]);
+    assertEquals(await server.stderr, "onClose ran\n");
+    assertEquals((await server.child.status).code, 0);
     await server.end();
   },
 );
@@ -271,10 +266,8 @@ processTest("a closed stderr does not stop a server that logs", async () => {
   const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
   await peer.write(`oops\n${request(1, "log")}`);
   await peer.end();
-  assertEquals([
-    (await peer.rest())[1].result.resultType,
-    (await child.status).code,
-  ], ["complete", 0]);
+  assertEquals((await peer.rest())[1].result.resultType, "complete");
+  assertEquals((await child.status).code, 0);
 });
 
 processTest(
@@ -282,7 +275,7 @@ processTest(
   async () => {
     const server = open();
     const count = 600;
-    // These fit in the pipe, and their answers would take 600 MiB.
+    // These fit in the pipe, and their responses would take 600 MiB.
     await server.send({
       id: "init",
       method: "initialize",
@@ -297,8 +290,9 @@ processTest(
     );
     await server.next();
     for (let id = 0; id < count; id++) {
-      const answer = await server.next();
-      assertEquals([answer.id, answer.result.text.length], [id, MIB]);
+      const response = await server.next();
+      assertEquals(response.id, id);
+      assertEquals(response.result.text.length, MIB);
     }
     const peak = peakMemory(server.child.pid);
     assert(peak < 300 * MIB, `${peak / MIB} MiB`);
@@ -318,13 +312,11 @@ processTest("a client may write 2,000 requests before it reads", async () => {
 });
 
 processTest("a server works with files as its stdin and stdout", async () => {
-  using folder = tempFolder();
   const value = "x".repeat(MIB);
-  folder.write("in", request(1, "echo", { value }));
-  const args = ["-c", '"$@" <in >out', "sh", ...commandLine(ourServer())];
-  assertEquals((await run({ command: "sh", args, cwd: folder.path })).code, 0);
-  assert(
-    parseLines(Deno.readTextFileSync(`${folder.path}/out`))[0].result.value ===
-      value,
+  const { code, stdout } = await runOnFiles(
+    ourServer(),
+    request(1, "echo", { value }),
   );
+  assertEquals(code, 0);
+  assert(parseLines(stdout)[0].result.value === value);
 });

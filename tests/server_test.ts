@@ -82,7 +82,11 @@ Deno.test("the era is chosen for each request", async () => {
     _: Json,
     { protocolVersion, clientCapabilities, clientInfo }: Context,
   ) => ({
-    seen: [protocolVersion, clientCapabilities, clientInfo?.name ?? null],
+    seen: {
+      protocolVersion,
+      clientCapabilities,
+      client: clientInfo?.name ?? null,
+    },
   });
   await using peer = serverInMemory({ handlers: { who } });
   await peer.send({ id: 1, method: "who" });
@@ -91,17 +95,17 @@ Deno.test("the era is chosen for each request", async () => {
   assertStringIncludes(error.message, 'send "initialize" first, or put');
 
   await peer.initialize({ roots: {} });
-  assertEquals((await peer.ask(request(2, "who"))).result.seen, [
-    MODERN,
-    {},
-    null,
-  ]);
+  assertEquals((await peer.ask(request(2, "who"))).result.seen, {
+    protocolVersion: MODERN,
+    clientCapabilities: {},
+    client: null,
+  });
   await peer.send({ id: 3, method: "who" });
-  assertEquals((await peer.next()).result.seen, [
-    LEGACY,
-    { roots: {} },
-    "test",
-  ]);
+  assertEquals((await peer.next()).result.seen, {
+    protocolVersion: LEGACY,
+    clientCapabilities: { roots: {} },
+    client: "test",
+  });
 });
 
 Deno.test("bad modern metadata is refused", async () => {
@@ -116,10 +120,11 @@ Deno.test("bad modern metadata is refused", async () => {
   }
   assertEquals((await ask({ [`${PREFIX}logLevel`]: "loud" })).code, -32602);
   const { code, data } = await ask({ [`${PREFIX}protocolVersion`]: LEGACY });
-  assertEquals([code, data], [-32022, {
+  assertEquals(code, -32022);
+  assertEquals(data, {
     supported: [MODERN],
     requested: LEGACY,
-  }]);
+  });
 });
 
 Deno.test("initialize echoes a known version, and otherwise offers the latest", async () => {
@@ -234,10 +239,8 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
   ];
   await using peer = serverInMemory({ handlers: { ...bad, echo } as Json });
   for (const index of bad.keys()) {
-    assertEquals([
-      index,
-      (await peer.ask(request(index, `${index}`))).error.code,
-    ], [index, -32603]);
+    const { error } = await peer.ask(request(index, `${index}`));
+    assertEquals(error?.code, -32603, `Handler ${index} got ${error?.code}`);
   }
   assertEquals(peer.errors.length, bad.length);
   assert(peer.errors[0] === boom);
@@ -299,7 +302,8 @@ Deno.test("a modern request gets logs only from the level that it names", async 
   const log = await peer.ask(
     request(2, "work", { _meta: { [`${PREFIX}logLevel`]: "info" } }),
   );
-  assertEquals([log.params.level, (await peer.next()).id], ["error", 2]);
+  assertEquals(log.params.level, "error");
+  assertEquals((await peer.next()).id, 2);
 });
 
 Deno.test("a request past maxInFlight, or with an id in flight, is refused", async () => {
@@ -315,7 +319,8 @@ Deno.test("a request past maxInFlight, or with an id in flight, is refused", asy
   const { id, error } = await peer.ask(
     request(2, "never") + request(3, "echo"),
   );
-  assertEquals([id, error.code], [3, -32603]);
+  assertEquals(id, 3);
+  assertEquals(error.code, -32603);
   assertStringIncludes(error.message, "limit of 2 requests in flight");
   await peer.send(cancel(1));
   assert((await peer.ask(request(4, "echo"))).result);
@@ -336,12 +341,12 @@ Deno.test("at EOF requests get the grace period, and the rest get an error", asy
   await peer.write(request(1, "stuck") + request(2, "quick"));
   await peer.end();
   gate.resolve({});
-  const answers = await peer.rest();
+  const responses = await peer.rest();
   await peer.server.closed;
-  assertEquals(answers.map(({ id, error }) => [id, error?.code]), [[
-    2,
-    undefined,
-  ], [1, -32603]]);
+  assertEquals(responses.map(({ id, error }) => ({ id, code: error?.code })), [{
+    id: 2,
+    code: undefined,
+  }, { id: 1, code: -32603 }]);
   assertEquals(events, ["aborted", "onClose"]);
 });
 
@@ -433,7 +438,7 @@ Deno.test("full output stops a server from running requests, async ones too", as
     await peer.write(
       Array.from({ length: 100 }, (_, id) => request(id, "big")).join(""),
     );
-    await new Promise((resolve) => setTimeout(resolve)); // All in memory has run.
+    await new Promise((resolve) => setTimeout(resolve)); // Lets microtasks run.
     assert(ran >= 32 && ran < 40, `${ran} ran`);
     for (let id = 0; id < 100; id++) assertEquals((await peer.next()).id, id);
   }

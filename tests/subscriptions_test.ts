@@ -45,11 +45,9 @@ for (const era of ERAS) {
       await server.notify(`notifications/${list}/list_changed`);
     }
     await client.request("tools/list");
-    assertEquals([await heard(lists), await heard(files), await heard(twin)], [
-      [TOOLS],
-      ["file:///a", "file:///a/b"],
-      [],
-    ]);
+    assertEquals(await heard(lists), [TOOLS]);
+    assertEquals(await heard(files), ["file:///a", "file:///a/b"]);
+    assertEquals(await heard(twin), []);
   });
 
   Deno.test(`leaving the loop unsubscribes, in ${era}`, async () => {
@@ -116,16 +114,12 @@ Deno.test("a subscription is acknowledged first, tagged, and ended both ways", a
   await peer.end();
   const [change, { id, result }, cancel, ...rest] = await peer.rest();
   assertEquals(change.params, { _meta });
-  assertEquals([id, result.resultType, result._meta[TAG]], [
-    "s",
-    "complete",
-    "s",
-  ]);
-  assertEquals([cancel.method, cancel.params.requestId, rest], [
-    "notifications/cancelled",
-    "s",
-    [],
-  ]);
+  assertEquals(id, "s");
+  assertEquals(result.resultType, "complete");
+  assertEquals(result._meta[TAG], "s");
+  assertEquals(cancel.method, "notifications/cancelled");
+  assertEquals(cancel.params.requestId, "s");
+  assertEquals(rest, []);
 });
 
 Deno.test("notify refuses what no subscription can carry", async () => {

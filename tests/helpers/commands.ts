@@ -1,8 +1,11 @@
 // The commands that tests run, and ways to run them without the library.
 
 import { assert } from "@std/assert";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
 import type { Command } from "../../mod.ts";
-import { path } from "./files.ts";
+import { path, tempFolder } from "./files.ts";
 import { decode, encode, type Json } from "./messages.ts";
 
 /** The flags that make a child use the same @std packages as this test. */
@@ -24,6 +27,20 @@ export function script(
     stderr: "null",
   } satisfies Command;
 }
+
+/** The command that runs `code`, in which `~/` is this repository's URL. */
+export function inlineScript(code: string, ...flags: string[]) {
+  const source = code.replaceAll("~/", import.meta.resolve("../../"));
+  const url = `data:text/javascript,${encodeURIComponent(source)}`;
+  return { ...script(""), args: ["run", "--no-prompt", ...flags, url] };
+}
+
+/** The command that runs `inner` as the child of another process. */
+export const underWrapper = (inner: Command): Command => ({
+  ...inner,
+  args: script("tests/fixtures/wrapper.ts", commandLine(inner), ["-A"]).args,
+  command: Deno.execPath(),
+});
 
 /** Our own server, with the test handlers. */
 export const ourServer = (options: Json = {}, flags: string[] = []) =>
@@ -65,6 +82,25 @@ export async function run(command: Command, input: string | Uint8Array = "") {
     stderr: decode(stderr),
     raw: { stdout, stderr },
   };
+}
+
+/** Runs a command to its end, with regular files as its stdin and stdout. */
+export async function runOnFiles(
+  { command, args = [] }: Command,
+  input: string,
+  { mergeStderr = false } = {},
+) {
+  using folder = tempFolder();
+  const output = folder.write("out", "");
+  const stdin = openSync(folder.write("in", input), "r");
+  const stdout = openSync(output, "w");
+  const child = spawn(command, args, {
+    stdio: [stdin, stdout, mergeStderr ? stdout : "ignore"],
+  });
+  const [code] = await once(child, "close");
+  closeSync(stdin);
+  closeSync(stdout);
+  return { code, stdout: Deno.readTextFileSync(output) };
 }
 
 /** The command of a reference server, downloaded first so that it starts soon. */
