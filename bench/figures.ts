@@ -1,13 +1,25 @@
 // Arithmetic and tables for the benchmarks.
 
-/** The value that the share `rank` of `values` is under. */
-export function quantile(values: number[], rank: number): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length * rank)];
+export function mean(values: number[]): number {
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
 }
 
-/** The middle value, or the upper of the two in the middle. */
+/** The middle value, or the mean of the two in the middle. NaN if empty. */
 export function median(values: number[]): number {
-  return quantile(values, 0.5);
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
+
+/** Ratios as their median and their range: `0.43 (0.41 to 0.47)`. */
+export function formatRatios(ratios: number[], digits = 2): string {
+  if (ratios.length === 0) return "-";
+  const [middle, least, most] = [
+    median(ratios),
+    Math.min(...ratios),
+    Math.max(...ratios),
+  ].map((ratio) => ratio.toFixed(digits));
+  return ratios.length === 1 ? middle : `${middle} (${least} to ${most})`;
 }
 
 /** Prints a Markdown table, and a blank line. */

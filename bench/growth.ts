@@ -2,10 +2,10 @@
 
 import { fileURLToPath } from "node:url";
 import { type Client, connect } from "../client.ts";
-import { median, printTable } from "./figures.ts";
+import { formatRatios, median, printTable } from "./figures.ts";
 
 const MIB = 1024 * 1024;
-const AT_MOST = 13;
+const ROUNDS = 7;
 
 /** About `bytes` of JSON: chains of objects and arrays, 100 levels deep. */
 function structured(bytes: number): unknown {
@@ -36,7 +36,7 @@ async function time(client: Client, values: unknown[]): Promise<number> {
   const elapsed = performance.now() - start;
   const echoed = results.map(({ content }) => content[0].text);
   if (JSON.stringify(echoed) !== JSON.stringify(values)) {
-    throw new Error("Wrong reply");
+    throw new Error("Wrong result");
   }
   return elapsed;
 }
@@ -54,7 +54,7 @@ export async function measureGrowth(): Promise<void> {
     const [small, large] = [load(1), load(10)];
     const smalls: number[] = [];
     const larges: number[] = [];
-    for (let round = 0; round < 15; round++) {
+    for (let round = 0; round < ROUNDS; round++) {
       // Ten small echoes make as much garbage as one large one, so both sides
       // of the ratio pay for its collection.
       let sum = 0;
@@ -62,12 +62,15 @@ export async function measureGrowth(): Promise<void> {
       smalls.push(sum / 10);
       larges.push(await time(client, large));
     }
-    const [once, tenfold] = [median(smalls), median(larges)];
-    const verdict = tenfold / once <= AT_MOST ? "met" : "missed";
-    const figures = [once, tenfold, tenfold / once].map((n) => n.toFixed(1));
-    rows.push([name, ...figures, `${AT_MOST}, ${verdict}`]);
+    const ratios = larges.map((tenfold, round) => tenfold / smalls[round]);
+    rows.push([
+      name,
+      median(smalls).toFixed(1),
+      median(larges).toFixed(1),
+      formatRatios(ratios, 1),
+    ]);
   }
-  printTable(["Growth", "Small (ms)", "Tenfold (ms)", "Ratio", "Target"], rows);
+  printTable(["Growth", "Small (ms)", "Tenfold (ms)", "Ratio"], rows);
 }
 
 if (import.meta.main) await measureGrowth();

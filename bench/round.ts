@@ -7,33 +7,25 @@
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-
-type Figures = Record<string, number | null>;
-
-/** A pair of programs, and the figures that it has given. */
-export interface Entrant {
-  name: string;
-  /** The path of its two programs, before `_client.mjs` or `_server.mjs`. */
-  stem: string;
-  runtime: "deno" | "node";
-  samples: Figures[];
-}
+import { type Contestant, isPeer } from "./contestants.ts";
+import type { Turn, Workload } from "./rows.ts";
 
 /**
- * The workloads of contestants/measure.mjs, with the turns that warm up and
- * those that count. V8 takes some 20,000 calls to reach its full speed.
+ * A peer leaves a workload for good after a turn of more than `ms` that also
+ * took `times` as long as the quickest peer's. It cannot be the best, and would
+ * take most of the run.
  */
-const WORKLOADS: [name: string, warmUps: number, turns: number][] = [
-  ["pipelined64", 3, 10],
-  ["memory", 0, 1],
-  ["sequential", 2, 10],
-  ["pipelined1000", 1, 4],
-  ["large", 1, 8],
-  ["launch", 1, 6],
-];
-/** An entrant that has a figure sits out the rest after this many ms. */
-const TIME_PER_WORKLOAD = 15_000;
+const TOO_SLOW = { ms: 1000, times: 10 };
 
+/** A contestant, and what it has measured so far. */
+export interface Entrant extends Contestant {
+  /** For each round, the turns of each workload. */
+  rounds: Record<string, Turn[]>[];
+  /** The workloads that it left for being too slow, each with its last turn. */
+  left: Map<string, Turn>;
+}
+
+/** A contestant's running client, which has its own server. */
 class Player implements AsyncDisposable {
   readonly entrant: Entrant;
   readonly #child: Deno.ChildProcess;
@@ -43,10 +35,8 @@ class Player implements AsyncDisposable {
 
   constructor(entrant: Entrant) {
     const { stem, runtime } = this.entrant = entrant;
-    const [program, ...flags] = runtime === "deno"
-      ? [Deno.execPath(), "run", "-A"]
-      : ["node"];
-    const server = [program, ...flags, `${stem}_server.mjs`];
+    const [program, ...flags] = runtime;
+    const server = [...runtime, `${stem}_server.mjs`];
     this.#child = new Deno.Command(program, {
       args: [...flags, `${stem}_client.mjs`, ...server],
       cwd: dirname(stem),
@@ -60,7 +50,7 @@ class Player implements AsyncDisposable {
     this.#lines = createInterface({ input })[Symbol.asyncIterator]();
   }
 
-  async play(workload: string): Promise<Figures> {
+  async play(workload: string): Promise<Turn> {
     await this.#input.write(new TextEncoder().encode(`${workload}\n`));
     const { done, value } = await this.#lines.next();
     if (!done) return JSON.parse(value);
@@ -73,27 +63,44 @@ class Player implements AsyncDisposable {
   }
 }
 
-/** Adds one round's figures to each entrant's samples. */
+/** Adds one round to each entrant. Each stage runs in fresh processes. */
 export async function playRound(
   entrants: Entrant[],
+  stages: Workload[][],
   title: string,
 ): Promise<void> {
-  await using stack = new AsyncDisposableStack();
-  const players = entrants.map((entrant) => stack.use(new Player(entrant)));
-  for (const [workload, warmUps, turns] of WORKLOADS) {
-    console.error(`${title}: ${workload}`);
-    const spent = new Map<Player, number>();
-    for (let turn = -warmUps; turn < turns; turn++) {
-      // No contestant always follows the same one, and meets its leftovers.
-      players.reverse();
-      for (const player of players) {
-        const before = spent.get(player) ?? 0;
-        if (turn > 0 && before > TIME_PER_WORKLOAD) continue;
-        const start = performance.now();
-        const figures = await player.play(workload);
-        spent.set(player, before + performance.now() - start);
-        if (turn >= 0) player.entrant.samples.push(figures);
+  for (const { rounds } of entrants) rounds.push({});
+  for (const workloads of stages) {
+    await using stack = new AsyncDisposableStack();
+    const players = entrants.map((entrant) => stack.use(new Player(entrant)));
+    // Nobody is timed while another process is still starting.
+    await Promise.all(players.map((player) => player.play("connect")));
+    for (const { name, turns } of workloads) {
+      console.error(`${title}: ${name}`);
+      for (let turn = 0; turn < turns; turn++) {
+        // No contestant always follows the same one, and meets its leftovers.
+        await playTurn(players.reverse(), name);
       }
+    }
+  }
+}
+
+async function playTurn(players: Player[], workload: string): Promise<void> {
+  const peers: { entrant: Entrant; turn: Turn; elapsed: number }[] = [];
+  for (const player of players) {
+    const { entrant } = player;
+    if (entrant.left.has(workload)) continue;
+    const start = performance.now();
+    const turn = await player.play(workload);
+    const elapsed = performance.now() - start;
+    (entrant.rounds.at(-1)![workload] ??= []).push(turn);
+    if (isPeer(entrant)) peers.push({ entrant, turn, elapsed });
+  }
+  for (const { entrant, turn, elapsed } of peers) {
+    const rivals = peers.filter((each) => each.entrant.group === entrant.group);
+    const quickest = Math.min(...rivals.map((each) => each.elapsed));
+    if (elapsed > Math.max(TOO_SLOW.ms, TOO_SLOW.times * quickest)) {
+      entrant.left.set(workload, turn);
     }
   }
 }

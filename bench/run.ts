@@ -1,153 +1,110 @@
-// `deno task bench [--rounds N] [--only REGEXP]`: a tools/call echo between two
-// processes, for each contestant, round after round. Then growth, then the
-// decoder alone. The method is in docs/performance.md.
+// `deno task bench`: calls between two processes, for each contestant, round
+// after round. Then growth, then the decoder alone. docs/performance.md has the
+// method.
 
-import { fileURLToPath } from "node:url";
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { median, printTable, quantile } from "./figures.ts";
+import {
+  checkNode,
+  installPeers,
+  isPeer,
+  listContestants,
+} from "./contestants.ts";
+import { measureDecoder } from "./decoder.ts";
 import { measureGrowth } from "./growth.ts";
 import { type Entrant, playRound } from "./round.ts";
+import { LARGE_ROWS, type Row, SMALL_ROWS, STAGES } from "./rows.ts";
+import { printFigures, printRatios } from "./tables.ts";
 
-const PEERS = {
-  "@modelcontextprotocol/client": "2.6.0",
-  "@modelcontextprotocol/server": "2.6.0",
-  "@modelcontextprotocol/sdk": "1.32.3",
-};
+const ROWS = [...SMALL_ROWS, ...LARGE_ROWS];
+const ROW_KEYS = ROWS.map(({ key }) => key);
+const ALL_KEYS = [...ROW_KEYS, "growth", "decoder"];
 
-/** Each figure's key, its heading, and the most that ours may cost. */
-const ROWS: [key: string, heading: string, atMost?: number][] = [
-  ["pipelined64", "Call, 64 in flight (µs)", 0.33],
-  ["roundTrip", "Round trip, median (µs)", 0.8],
-  ["large", "Echo of 8 MiB (ms)", 0.7],
-  ["launch", "Launch to first answer (ms)", 0.25],
-  ["memory", "Server's peak memory (MiB)", 0.6],
-  ["pipelined1000", "Call, 1,000 in flight (µs)"],
-  ["p99", "Round trip, p99 (µs)"],
-];
+const USAGE = `Usage: deno task bench [OPTIONS]
 
-interface Contestant extends Entrant {
-  group: "ours" | "peer" | "floor" | "our transport" | "their transport";
+  --only REGEXP  The contestants whose names match, such as 'mcp-stdio|Floor'
+  --rows A,B     Any of: ${ALL_KEYS.join(", ")}
+  --rounds N     How many rounds to run (default: 5)
+  --node PATH    The Node 24 to use (default: the node on PATH)`;
+
+interface Options {
+  only: RegExp;
+  keys: string[];
+  rounds: number;
+  node: string;
 }
 
-const here = (path: string): string =>
-  fileURLToPath(new URL(path, import.meta.url));
-
-async function run(command: string[], cwd?: string): Promise<string> {
-  const [program, ...args] = command;
-  const { success, stdout, stderr } = await new Deno.Command(program, {
+function parseOptions(args: string[]): Options | undefined {
+  const { values } = parseArgs({
     args,
-    cwd,
-  }).output();
-  const decoder = new TextDecoder();
-  if (success) return decoder.decode(stdout);
-  throw new Error(`${command.join(" ")} failed:\n${decoder.decode(stderr)}`);
-}
-
-/** Node needs a node_modules folder, so the SDK's programs run from a copy. */
-async function installPeers(folder: string): Promise<void> {
-  for await (const { name } of Deno.readDir(here("contestants"))) {
-    await Deno.copyFile(here(`contestants/${name}`), `${folder}/${name}`);
+    options: {
+      only: { type: "string" },
+      rows: { type: "string" },
+      rounds: { type: "string", default: "5" },
+      node: { type: "string", default: "node" },
+      help: { type: "boolean" },
+    },
+  });
+  if (values.help) return undefined;
+  const keys = values.rows?.split(",") ??
+    (values.only === undefined ? ALL_KEYS : ROW_KEYS);
+  const unknown = keys.find((key) => !ALL_KEYS.includes(key));
+  if (unknown !== undefined) {
+    throw new Error(`No row is named "${unknown}": use ${ALL_KEYS.join(", ")}`);
   }
-  const manifest = JSON.stringify({ dependencies: PEERS });
-  await Deno.writeTextFile(`${folder}/package.json`, manifest);
-  await run([Deno.execPath(), "install"], folder);
-}
-
-function listContestants(folder: string, hasNode: boolean): Contestant[] {
-  const list: Omit<Contestant, "samples">[] = [];
-  const local = (name: string, group: Contestant["group"], file: string) =>
-    list.push({
-      name,
-      group,
-      stem: here(`contestants/${file}`),
-      runtime: "deno",
-    });
-  const sdk = (name: string, group: Contestant["group"], file: string) => {
-    const stem = `${folder}/${file}`;
-    list.push({ name: `${name}, Deno`, group, stem, runtime: "deno" });
-    if (hasNode) {
-      list.push({ name: `${name}, Node`, group, stem, runtime: "node" });
-    }
-  };
-  local("mcp-stdio", "ours", "ours");
-  sdk("SDK 2.x", "peer", "sdk2");
-  sdk("SDK 1.x", "peer", "sdk1");
-  local("Floor", "floor", "floor");
-  local("Our transport alone", "our transport", "ours_transport");
-  sdk("SDK 2.x transport alone", "their transport", "sdk2_transport");
-  return list.map((each) => ({ ...each, samples: [] }));
-}
-
-function printResults(contestants: Contestant[]): void {
-  const values = ({ samples }: Contestant, key: string): number[] =>
-    samples.flatMap((each) => each[key] ?? []);
-  const best = (group: Contestant["group"], key: string): number =>
-    Math.min(
-      ...contestants.filter((each) => each.group === group)
-        .map((each) => median(values(each, key))),
-    );
-  const ratio = (a: number, b: number): string =>
-    Number.isFinite(a + b) ? (a / b).toFixed(2) : "-";
-  const cell = (all: number[]): string => {
-    if (all.length === 0) return "-";
-    const half = (quantile(all, 0.75) - quantile(all, 0.25)) / 2;
-    const middle = median(all);
-    const digits = middle < 100 ? 1 : 0;
-    return `${middle.toFixed(digits)} ±${Math.round(100 * half / middle)}%`;
-  };
-
-  printTable(
-    ["Median ± half the IQR", ...ROWS.map(([, heading]) => heading)],
-    contestants.map((each) => [
-      each.name,
-      ...ROWS.map(([key]) => cell(values(each, key))),
-    ]),
-  );
-  printTable(
-    ["Ratio", "To best peer", "Target", "To floor", "Transports alone"],
-    ROWS.map(([key, heading, atMost]) => {
-      const [ours, peer] = [best("ours", key), best("peer", key)];
-      const verdict = ours / peer <= atMost! ? "met" : "missed";
-      return [
-        heading.replace(/ \(.*/, ""),
-        ratio(ours, peer),
-        atMost && Number.isFinite(ours + peer) ? `${atMost}, ${verdict}` : "-",
-        ratio(ours, best("floor", key)),
-        ratio(best("our transport", key), best("their transport", key)),
-      ];
-    }),
-  );
-  console.log("The SDK also validates payloads; mcp-stdio does not.\n");
-}
-
-const { values: flags } = parseArgs({
-  args: Deno.args,
-  options: {
-    rounds: { type: "string", default: "4" },
-    only: { type: "string" },
-  },
-});
-const folder = await Deno.makeTempDir({ prefix: "mcp-stdio-bench-" });
-try {
-  const node = await run(["node", "--version"]).catch(() => "");
-  console.log(
-    `Deno ${Deno.version.deno}, Node ${node.trim() || "not found"}, ` +
-      `${Deno.build.target}, ${navigator.hardwareConcurrency} cores\n`,
-  );
-  await installPeers(folder);
-  const contestants = listContestants(folder, node !== "")
-    .filter(({ name }) => new RegExp(flags.only ?? "").test(name));
-  for (let round = 1; round <= Number(flags.rounds); round++) {
-    await playRound(contestants, `Round ${round} of ${flags.rounds}`);
+  const rounds = Number(values.rounds);
+  if (!Number.isInteger(rounds) || rounds < 1) {
+    throw new Error(`--rounds needs a positive integer: "${values.rounds}"`);
   }
-  printResults(contestants);
-} finally {
-  await Deno.remove(folder, { recursive: true });
+  // The contestants run in other folders, so a relative path would not do.
+  const node = values.node.includes("/") ? resolve(values.node) : values.node;
+  return { only: new RegExp(values.only ?? ""), keys, rounds, node };
 }
-if (flags.only === undefined) {
-  await measureGrowth();
-  console.error("The decoder alone");
-  console.log(
-    await run([Deno.execPath(), "bench", "-A", here("decoder_bench.ts")]),
-  );
+
+/** Runs the rounds with the peers installed in `folder`, and prints tables. */
+async function compare(
+  rows: Row[],
+  { only, rounds, node }: Options,
+  folder: string,
+): Promise<void> {
+  const entrants: Entrant[] = listContestants(folder, node)
+    .filter(({ name }) => only.test(name))
+    .map((contestant) => ({ ...contestant, rounds: [], left: new Map() }));
+  if (entrants.length === 0) throw new Error(`No contestant matches ${only}`);
+
+  const versions = [`Deno ${Deno.version.deno}`];
+  if (entrants.some(({ runtime }) => runtime[0] === node)) {
+    versions.push(`Node ${await checkNode(node)}`);
+  }
+  if (entrants.some(isPeer)) versions.push(...await installPeers(folder));
+
+  const needed = rows.flatMap(({ workloads }) => workloads);
+  const stages = STAGES
+    .map((stage) => stage.filter(({ name }) => needed.includes(name)))
+    .filter((stage) => stage.length > 0);
+  for (let round = 1; round <= rounds; round++) {
+    await playRound(entrants, stages, `Round ${round} of ${rounds}`);
+  }
+
+  const cores = navigator.hardwareConcurrency;
+  console.log(`${versions.join(", ")}; ${Deno.build.target}, ${cores} cores\n`);
+  printRatios(entrants, rows);
+  for (const table of [SMALL_ROWS, LARGE_ROWS]) {
+    printFigures(entrants, table.filter((row) => rows.includes(row)));
+  }
 }
+
+async function main(): Promise<void> {
+  const options = parseOptions(Deno.args);
+  if (!options) return console.log(USAGE);
+  const rows = ROWS.filter(({ key }) => options.keys.includes(key));
+  if (rows.length > 0) {
+    const folder = await Deno.makeTempDir({ prefix: "mcp-stdio-bench-" });
+    await compare(rows, options, folder)
+      .finally(() => Deno.remove(folder, { recursive: true }));
+  }
+  if (options.keys.includes("growth")) await measureGrowth();
+  if (options.keys.includes("decoder")) await measureDecoder();
+}
+
+await main();

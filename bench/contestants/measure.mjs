@@ -1,19 +1,20 @@
-// The workloads that every contestant's client runs. The SDK's contestants also
-// run on Node 20, so this folder is JavaScript wherever they share it.
+// The workloads that every contestant's client runs. Deno, Node and Bun all
+// load this folder, so it is plain JavaScript.
 
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { createInterface } from "node:readline";
+import { imageData, largeText, sourceText, toolList } from "./payloads.mjs";
 
 /**
  * @typedef {object} Connection
  * @property {number} pid The server's process id.
- * @property {(text: string) => Promise<any>} echo Calls the tool.
+ * @property {(params: object) => Promise<any>} callTool
+ * @property {() => Promise<any>} listTools
  * @property {() => Promise<unknown>} close
  */
 
 const SMALL = "x".repeat(100);
-const LARGE = "x".repeat(8 * 1024 * 1024);
 
 /** The command that starts a server, which the runner passes as arguments. */
 export const serverCommand = {
@@ -21,79 +22,112 @@ export const serverCommand = {
   args: process.argv.slice(3),
 };
 
-/** The params of a call. */
-export const paramsFor = (text) => ({ name: "echo", arguments: { text } });
+const echo = (connection, text) =>
+  connection.callTool({ name: "echo", arguments: { text } });
 
-/** The value that the share `rank` of `values` is at or under. */
-function quantile(values, rank) {
-  const sorted = [...values].sort((a, b) => a - b);
-  return sorted[Math.min(sorted.length - 1, Math.floor(rank * sorted.length))];
+function check(isRight) {
+  if (!isRight) throw new Error("Wrong result");
 }
 
-async function timeCall({ echo }, text) {
-  const start = performance.now();
-  const result = await echo(text);
-  const time = performance.now() - start;
-  if (result.content[0].text !== text) throw new Error("Wrong reply");
-  return time;
+/** The milliseconds of each of `count` calls. Checking a result is not timed. */
+async function timeEach(count, call, isRight) {
+  const times = [];
+  while (times.length < count) {
+    const start = performance.now();
+    const result = await call();
+    times.push(performance.now() - start);
+    check(isRight(result));
+  }
+  return times;
 }
+
+const timeEchoes = (connection, text, count) =>
+  timeEach(
+    count,
+    () => echo(connection, text),
+    ({ content }) => content[0].text === text,
+  );
+
+const timeImages = (connection, count) =>
+  timeEach(
+    count,
+    () => connection.callTool({ name: "image", arguments: {} }),
+    ({ content }) => content[0].data === imageData(),
+  );
+
+// The SDK reorders the members of a tool, so their text cannot be compared.
+const timeLists = (connection, count) =>
+  timeEach(
+    count,
+    () => connection.listTools(),
+    ({ tools }) =>
+      toolList().every(({ description }, n) =>
+        tools[n].description === description
+      ),
+  );
+
+const mean = (values) => values.reduce((a, b) => a + b) / values.length;
 
 /** Microseconds a call, with `width` calls always in flight. */
-async function pipelined({ echo }, width, count) {
+async function pipelined(connection, width, count) {
   let next = 0;
   const start = performance.now();
   await Promise.all(Array.from({ length: width }, async () => {
     while (next < count) {
       const text = String(next++).padEnd(100, "x"); // No two are alike.
-      const result = await echo(text);
-      if (result.content[0].text !== text) throw new Error("Wrong reply");
+      const { content } = await echo(connection, text);
+      check(content[0].text === text);
     }
   }));
   return (performance.now() - start) * 1000 / count;
 }
 
-/** Microseconds a call, one after another. */
+/** The median and the p99 in microseconds, of calls made one after another. */
 async function sequential(connection, count) {
-  const times = [];
-  while (times.length < count) times.push(await timeCall(connection, SMALL));
-  return {
-    roundTrip: quantile(times, 0.5) * 1000,
-    p99: quantile(times, 0.99) * 1000,
-  };
+  const times = await timeEchoes(connection, SMALL, count);
+  times.sort((a, b) => a - b);
+  const quantile = (rank) => times[Math.floor(rank * count)] * 1000;
+  return { time: quantile(0.5), p99: quantile(0.99) };
 }
 
 async function timeLaunch(open) {
   const start = performance.now();
   const connection = await open();
-  await timeCall(connection, SMALL);
+  await timeEchoes(connection, SMALL, 1);
   const time = performance.now() - start;
   await connection.close();
   return time;
 }
 
 function peakMebibytes(pid) {
-  if (process.platform !== "linux") return null;
+  if (process.platform !== "linux") return undefined;
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   return Number(/VmHWM:\s*(\d+)/.exec(status)[1]) / 1024;
 }
 
 /**
- * Runs each workload that a line of stdin names, and prints its figures as JSON.
+ * Runs one turn of each workload that a line of stdin names, and prints its
+ * figures as JSON.
  * @param {() => Promise<Connection>} open
  */
 export async function measure(open) {
   const connection = await open();
+  const meanOf = async (times) => ({ time: mean(await times) });
   const workloads = {
+    connect: () => meanOf(timeEchoes(connection, SMALL, 1)),
     pipelined64: async () => ({
-      pipelined64: await pipelined(connection, 64, 10_000),
+      time: await pipelined(connection, 64, 5000),
+      memory: peakMebibytes(connection.pid),
     }),
-    memory: () => ({ memory: peakMebibytes(connection.pid) }),
     sequential: () => sequential(connection, 1000),
     pipelined1000: async () => ({
-      pipelined1000: await pipelined(connection, 1000, 10_000),
+      time: await pipelined(connection, 1000, 5000),
     }),
-    large: async () => ({ large: await timeCall(connection, LARGE) }),
-    launch: async () => ({ launch: await timeLaunch(open) }),
+    launch: async () => ({ time: await timeLaunch(open) }),
+    text: () => meanOf(timeEchoes(connection, sourceText(), 2)),
+    image: () => meanOf(timeImages(connection, 2)),
+    list: () => meanOf(timeLists(connection, 10)),
+    large: () => meanOf(timeEchoes(connection, largeText(), 1)),
   };
   for await (const name of createInterface({ input: process.stdin })) {
     console.log(JSON.stringify(await workloads[name]()));
@@ -109,7 +143,9 @@ export function measureClient(makeClient, makeTransport) {
     await client.connect(transport);
     return {
       pid: transport.pid,
-      echo: (text) => client.callTool(paramsFor(text)),
+      callTool: (params) => client.callTool(params),
+      // SDK 2.x has a cache of lists, which is not what this measures.
+      listTools: () => client.listTools(undefined, { cacheMode: "bypass" }),
       close: () => client.close(),
     };
   });
@@ -126,13 +162,17 @@ export function measureTransport(makeTransport) {
       waiting.delete(id);
     };
     await transport.start();
-    const echo = (text) =>
+    const request = (method, params) =>
       new Promise((resolve) => {
         const id = ++lastId;
         waiting.set(id, resolve);
-        const params = paramsFor(text);
-        transport.send({ jsonrpc: "2.0", id, method: "tools/call", params });
+        transport.send({ jsonrpc: "2.0", id, method, params });
       });
-    return { pid: transport.pid, echo, close: () => transport.close() };
+    return {
+      pid: transport.pid,
+      callTool: (params) => request("tools/call", params),
+      listTools: () => request("tools/list"),
+      close: () => transport.close(),
+    };
   });
 }

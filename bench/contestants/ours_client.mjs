@@ -1,12 +1,13 @@
 import { connect, launch } from "../../client.ts";
-import { measure, paramsFor, serverCommand } from "./measure.mjs";
+import { measure, serverCommand } from "./measure.mjs";
 
 await measure(async () => {
   let server;
   const client = await connect(() => server = launch(serverCommand));
   return {
     pid: server.pid,
-    echo: (text) => client.request("tools/call", paramsFor(text)),
+    callTool: (params) => client.request("tools/call", params),
+    listTools: () => client.request("tools/list"),
     close: () => client.close(),
   };
 });

@@ -1,5 +1,5 @@
 import "../../guard.ts";
 import { serve } from "../../server.ts";
-import { echo, info } from "./echo.mjs";
+import { callTool, info, listTools } from "./tools.mjs";
 
-serve({ info, handlers: { "tools/call": echo } });
+serve({ info, handlers: { "tools/call": callTool, "tools/list": listTools } });

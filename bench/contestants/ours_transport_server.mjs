@@ -1,5 +1,5 @@
 import { toTransport } from "../../extras/sdk.ts";
 import { claimStdio } from "../../server.ts";
-import { serveTransport } from "./echo.mjs";
+import { serveTransport } from "./tools.mjs";
 
 await serveTransport(toTransport(claimStdio()));

@@ -1,7 +1,8 @@
 import { Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import { echo, info } from "./echo.mjs";
+import { callTool, info, listTools } from "./tools.mjs";
 
 const server = new Server(info, { capabilities: { tools: {} } });
-server.setRequestHandler("tools/call", ({ params }) => echo(params));
+server.setRequestHandler("tools/call", ({ params }) => callTool(params));
+server.setRequestHandler("tools/list", listTools);
 await server.connect(new StdioServerTransport());

@@ -1,4 +1,4 @@
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import { serveTransport } from "./echo.mjs";
+import { serveTransport } from "./tools.mjs";
 
 await serveTransport(new StdioServerTransport());

@@ -1,0 +1,110 @@
+// Who takes part in the benchmark, and how the peers are installed.
+
+import { fileURLToPath } from "node:url";
+
+const PEERS = {
+  "@modelcontextprotocol/client": "2.6.0",
+  "@modelcontextprotocol/server": "2.6.0",
+  "@modelcontextprotocol/sdk": "1.32.3",
+};
+const BUN_VERSION = "1.5.0";
+/** Node's makers publish no npm package, so Node must be installed already. */
+const NODE_MAJOR = 24;
+
+/** The package of Bun's makers that holds the program for this platform. */
+const BUN = `@oven/bun-${Deno.build.os}-${
+  Deno.build.arch === "x86_64" ? "x64" : Deno.build.arch
+}`;
+const SOURCES = fileURLToPath(import.meta.resolve("./contestants"));
+
+export type Group =
+  | "ours"
+  | "peer"
+  | "floor"
+  | "our transport"
+  | "their transport";
+
+/** A client and a server that are measured together. */
+export interface Contestant {
+  name: string;
+  group: Group;
+  /** The command that runs a program, before the program's path. */
+  runtime: string[];
+  /** The path of its two programs, before `_client.mjs` or `_server.mjs`. */
+  stem: string;
+}
+
+export const isPeer = ({ group }: Contestant): boolean =>
+  group === "peer" || group === "their transport";
+
+/** Runs a command to its end, and returns its output. */
+export async function run(command: string[], cwd?: string): Promise<string> {
+  const [program, ...args] = command;
+  const { success, stdout, stderr } = await new Deno.Command(program, {
+    args,
+    cwd,
+  }).output();
+  const decoder = new TextDecoder();
+  if (success) return decoder.decode(stdout);
+  throw new Error(`${command.join(" ")} failed:\n${decoder.decode(stderr)}`);
+}
+
+/** Every contestant. The peers run from `folder`, once they are installed. */
+export function listContestants(folder: string, node: string): Contestant[] {
+  const runtimes = {
+    Deno: [Deno.execPath(), "run", "-A"],
+    Node: [node],
+    Bun: [`${folder}/node_modules/${BUN}/bin/bun`],
+  };
+  const local = (name: string, group: Group, file: string): Contestant => ({
+    name,
+    group,
+    runtime: runtimes.Deno,
+    stem: `${SOURCES}/${file}`,
+  });
+  const sdk = (name: string, group: Group, file: string): Contestant[] =>
+    Object.entries(runtimes).map(([runtimeName, runtime]) => ({
+      name: `${name}, ${runtimeName}`,
+      group,
+      runtime,
+      stem: `${folder}/${file}`,
+    }));
+  return [
+    local("mcp-stdio", "ours", "ours"),
+    ...sdk("SDK 2.x", "peer", "sdk2"),
+    ...sdk("SDK 1.x", "peer", "sdk1"),
+    local("Floor", "floor", "floor"),
+    local("Our transport alone", "our transport", "ours_transport"),
+    ...sdk("SDK 2.x transport alone", "their transport", "sdk2_transport"),
+  ];
+}
+
+/** Returns Node's version, or throws if it is not the one that is measured. */
+export async function checkNode(node: string): Promise<string> {
+  const found = (await run([node, "--version"]).catch(() => "not found"))
+    .trim();
+  if (found.startsWith(`v${NODE_MAJOR}.`)) return found.slice(1);
+  throw new Error(
+    `The benchmark needs Node ${NODE_MAJOR}, but "${node}" is ${found}. ` +
+      "Pass --node PATH, or leave Node out with --only '^(?!.*Node)'",
+  );
+}
+
+/**
+ * Installs the SDKs and Bun, and returns their versions. Node needs a
+ * node_modules folder, so the SDK's programs run from a copy.
+ */
+export async function installPeers(folder: string): Promise<string[]> {
+  for await (const { name } of Deno.readDir(SOURCES)) {
+    await Deno.copyFile(`${SOURCES}/${name}`, `${folder}/${name}`);
+  }
+  const dependencies = { ...PEERS, [BUN]: BUN_VERSION };
+  const manifest = JSON.stringify({ dependencies });
+  await Deno.writeTextFile(`${folder}/package.json`, manifest);
+  await run([Deno.execPath(), "install"], folder);
+  return [
+    `Bun ${BUN_VERSION}`,
+    `SDK ${PEERS["@modelcontextprotocol/client"]}`,
+    `SDK ${PEERS["@modelcontextprotocol/sdk"]}`,
+  ];
+}
