@@ -24,7 +24,7 @@ const USAGE = `Usage: deno task bench [OPTIONS]
 
   --only REGEXP  The contestants whose names match, such as 'mcp-stdio|Floor'
   --rows A,B     Any of: ${ALL_KEYS.join(", ")}
-  --rounds N     How many rounds to run (default: 5)
+  --rounds N     How many rounds to run (default: 4)
   --node PATH    The Node 24 to use (default: the node on PATH)`;
 
 interface Options {
@@ -40,7 +40,7 @@ function parseOptions(args: string[]): Options | undefined {
     options: {
       only: { type: "string" },
       rows: { type: "string" },
-      rounds: { type: "string", default: "5" },
+      rounds: { type: "string", default: "4" },
       node: { type: "string", default: "node" },
       help: { type: "boolean" },
     },
