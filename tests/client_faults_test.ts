@@ -15,6 +15,7 @@ import {
   launch,
 } from "../mod.ts";
 import {
+  assertPeakMemoryUnder,
   childrenOf,
   ERAS,
   inlineScript,
@@ -26,7 +27,6 @@ import {
   MODERN,
   ourServer,
   parseLines,
-  peakMemory,
   posixTest,
   processTest,
   rawPeer,
@@ -240,8 +240,7 @@ processTest("a line of 1 GiB keeps a client under 300 MiB", async () => {
   const stderr = new Response(host.stderr).text();
   for await (const line of linesOf(host.stdout)) {
     assert(JSON.parse(line).pid, line);
-    const peak = peakMemory(host.pid);
-    assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+    assertPeakMemoryUnder(300, host.pid);
     await host.stdin.close();
   }
   assertStringIncludes(await stderr, "limit of 67108864 bytes");

@@ -5,19 +5,15 @@ import { pathToFileURL } from "node:url";
 import {
   copyLibrary,
   type Folder,
+  installTarball,
   parseLines,
   path,
   processTest,
   request,
   run,
+  succeed,
   tempFolder,
 } from "./helpers.ts";
-
-async function succeed(cwd: string, command: string, ...args: string[]) {
-  const { code, stdout, stderr } = await run({ command, args, cwd });
-  assert(code === 0, stderr);
-  return stdout;
-}
 
 /** Runs a client and a server that import the library from `base`. */
 async function converse(
@@ -142,7 +138,7 @@ processTest(
   "client and server work from a tarball, and its framer runs under Node",
   async () => {
     using folder = tempFolder();
-    const source = copyLibrary(folder, "source");
+
     const config = JSON.parse(Deno.readTextFileSync(path("deno.json")));
     assertEquals(Object.keys(config.exports), [
       ".",
@@ -154,35 +150,9 @@ processTest(
       "./sdk",
       "./config",
     ]);
-    if (Deno.env.has("STD_IMPORT_MAP")) {
-      delete config.exports["./config"]; // Packing it needs JSR.
-      folder.write("source/deno.json", JSON.stringify(config));
-    }
-    await succeed(
-      source,
-      Deno.execPath(),
-      "pack",
-      "--allow-dirty",
-      "--output",
-      "../package.tgz",
-    );
-    const installed = `app/node_modules/${config.name}`;
-    folder.write(`${installed}/.keep`, "");
-    folder.write(
-      "app/package.json",
-      JSON.stringify({ type: "module", dependencies: { [config.name]: "*" } }),
-    );
-    await succeed(
-      folder.path,
-      "tar",
-      "-xzf",
-      "package.tgz",
-      "--strip-components=1",
-      "-C",
-      installed,
-    );
+    const installed = await installTarball(folder);
     // Slow types would have left the declarations out.
-    assert(Deno.statSync(`${folder.path}/${installed}/client.d.ts`).isFile);
+    assert(Deno.statSync(`${installed}/client.d.ts`).isFile);
     await converse(folder, (name) => `${config.name}/${name}`);
 
     folder.write(

@@ -6,4 +6,5 @@ export * from "./helpers/files.ts";
 export * from "./helpers/in_memory.ts";
 export * from "./helpers/messages.ts";
 export * from "./helpers/processes.ts";
+export * from "./helpers/tarball.ts";
 export * from "./helpers/wait.ts";

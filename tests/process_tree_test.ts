@@ -103,7 +103,8 @@ processTest(
       ...script("tests/fixtures/idle.ts"),
       gracePeriod: 50,
     });
-    const blocked = server.writable.getWriter().write(new Uint8Array(MIB))
+    // On Windows Deno accepts 2 MiB more than the pipe holds.
+    const blocked = server.writable.getWriter().write(new Uint8Array(8 * MIB))
       .catch(() => "failed");
     await server.close();
     assertEquals((await server.status).signal, isWindows ? null : "SIGTERM");

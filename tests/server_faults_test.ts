@@ -2,6 +2,7 @@
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
+  assertPeakMemoryUnder,
   encode,
   type Json,
   latin1,
@@ -9,7 +10,6 @@ import {
   MIB,
   ourServer,
   parseLines,
-  peakMemory,
   posixTest,
   processTest,
   rawPeer,
@@ -160,8 +160,7 @@ processTest("a line of 1 GiB keeps a server under 300 MiB", async () => {
   const chunk = encode("x".repeat(MIB));
   for (let n = 0; n < 1024; n++) await server.write(chunk);
   assertEquals((await server.next()).error.code, -32600);
-  const peak = peakMemory(server.child.pid);
-  assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+  assertPeakMemoryUnder(300, server.child.pid);
   await server.write("\n");
   await server.finish();
 });
@@ -294,8 +293,7 @@ processTest(
       assertEquals(response.id, id);
       assertEquals(response.result.text.length, MIB);
     }
-    const peak = peakMemory(server.child.pid);
-    assert(peak < 300 * MIB, `${peak / MIB} MiB`);
+    assertPeakMemoryUnder(300, server.child.pid);
     await server.finish();
   },
 );

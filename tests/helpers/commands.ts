@@ -60,7 +60,9 @@ export function start({ command, args = [], cwd, env }: Command) {
   return new Deno.Command(command, {
     args: [...args],
     cwd,
-    env: { NO_COLOR: "1", ...env },
+    // Where Node is missing, Deno links itself into DENO_DIR as a stand-in.
+    // Windows could not delete a temporary DENO_DIR with that link in it.
+    env: { NO_COLOR: "1", DENO_DISABLE_NODE_SHIM: "1", ...env },
     stdin: "piped",
     stdout: "piped",
     stderr: "piped",
@@ -82,6 +84,13 @@ export async function run(command: Command, input: string | Uint8Array = "") {
     stderr: decode(stderr),
     raw: { stdout, stderr },
   };
+}
+
+/** Runs a program that must succeed, and returns its stdout. */
+export async function succeed(cwd: string, command: string, ...args: string[]) {
+  const { code, stdout, stderr } = await run({ command, args, cwd });
+  assert(code === 0, stderr);
+  return stdout;
 }
 
 /** Runs a command to its end, with regular files as its stdin and stdout. */

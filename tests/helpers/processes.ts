@@ -2,6 +2,9 @@
 //
 // The macOS part follows Apple's <libproc.h>, and has never been run.
 
+import { assert } from "@std/assert";
+import { MIB } from "./messages.ts";
+
 interface Process {
   pid: number;
   parent: number;
@@ -144,6 +147,16 @@ export const processes = current.list;
 
 /** The most bytes that a process has held, or on macOS what it holds now. */
 export const peakMemory = current.peakMemory;
+
+/**
+ * Asserts that a Deno process has stayed under `limit` MiB. Under Wine all of
+ * deno.exe is resident from the start, so on Windows its size is not counted.
+ */
+export function assertPeakMemoryUnder(limit: number, pid: number) {
+  const program = os === "windows" ? Deno.statSync(Deno.execPath()).size : 0;
+  const peak = (peakMemory(pid) - program) / MIB;
+  assert(peak < limit, `The peak was ${peak} MiB, over ${limit} MiB`);
+}
 
 export const isAlive = (pid: number) =>
   processes().some((each) => each.pid === pid);
