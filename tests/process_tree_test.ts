@@ -1,26 +1,20 @@
 // No process is left behind, however the client or the server ends.
 
 import { assert, assertEquals, assertRejects } from "@std/assert";
-import {
-  type Command,
-  connect,
-  ConnectionClosedError,
-  launch,
-} from "../mod.ts";
+import { connect, ConnectionClosedError, launch } from "../mod.ts";
 import {
   childrenOf,
   commandLine,
   isAlive,
   isWindows,
   type Json,
-  linesOf,
   MIB,
   ourServer,
   posixTest,
   processTest,
   rogue,
   script,
-  start,
+  startHost,
   tempFolder,
   underWrapper,
   until,
@@ -172,33 +166,12 @@ processTest("a failed or aborted connect leaves no process", async () => {
   }
 });
 
-async function host(command: Command, permission: string) {
-  const child = start(
-    script("tests/fixtures/host.ts", [JSON.stringify(command)], [permission]),
-  );
-  const lines = linesOf(child.stdout).getReader();
-  const { pid, helper } = JSON.parse((await lines.read()).value!);
-  return {
-    child,
-    pid,
-    helper,
-    async [Symbol.asyncDispose]() {
-      await Promise.all([
-        child.stdin.close().catch(() => {}),
-        child.stderr.cancel(),
-        lines.cancel(),
-        child.status,
-      ]);
-    },
-  };
-}
-
 for (const signal of ["SIGINT", "SIGKILL"] as const) {
   posixTest(
     `no process is left 5 s after the host gets ${signal}`,
     "process groups",
     async () => {
-      await using running = await host(
+      await using running = await startHost(
         underWrapper(stubborn("stubborn-child")),
         "--allow-run",
       );
@@ -220,7 +193,7 @@ posixTest(
   "with scoped permission, close ends the child but not its children",
   "a child outliving its parent",
   async () => {
-    await using running = await host(stubborn("child"), scoped());
+    await using running = await startHost(stubborn("child"), scoped());
     try {
       assertEquals(childrenOf(running.child.pid).length, 1); // No watchdog.
       await running.child.stdin.close();
@@ -236,7 +209,7 @@ posixTest(
 processTest(
   "with scoped permission, a killed host's server still exits at EOF",
   async () => {
-    await using running = await host(ourServer({ timer: true }), scoped());
+    await using running = await startHost(ourServer({ timer: true }), scoped());
     running.child.kill("SIGKILL");
     await until(() => !isAlive(running.pid));
   },

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import type { Command } from "../../mod.ts";
 import { path, tempFolder } from "./files.ts";
-import { decode, encode, type Json } from "./messages.ts";
+import { decode, encode, type Json, linesOf } from "./messages.ts";
 
 /** The flags that make a child use the same @std packages as this test. */
 export function stdFlags() {
@@ -110,6 +110,29 @@ export async function runOnFiles(
   closeSync(stdin);
   closeSync(stdout);
   return { code, stdout: Deno.readTextFileSync(output) };
+}
+
+/** Starts a host that connects to `command`, and returns its server's pids. */
+export async function startHost(command: Command, permission: string) {
+  const child = start(
+    script("tests/fixtures/host.ts", [JSON.stringify(command)], [permission]),
+  );
+  const lines = linesOf(child.stdout).getReader();
+  const { pid, helper, error } = JSON.parse((await lines.read()).value!);
+  assert(!error, error);
+  return {
+    child,
+    pid,
+    helper,
+    async [Symbol.asyncDispose]() {
+      await Promise.all([
+        child.stdin.close().catch(() => {}),
+        child.stderr.cancel(),
+        lines.cancel(),
+        child.status,
+      ]);
+    },
+  };
 }
 
 /** The command of a reference server, downloaded first so that it starts soon. */
