@@ -1,6 +1,6 @@
-// The text of config files: encodings, JSON with comments, and env files.
+// The text of config files: their encodings, and JSON with comments.
 //
-// An error gives a place, and never the text at that place, which may be a key.
+// An error names a place, and never the text there, which may be a secret.
 
 import { parse } from "jsr:@std/jsonc@^1";
 
@@ -27,55 +27,49 @@ export function decodeText(bytes: Uint8Array, file: string): string {
 export function parseJsonc(source: string, file: string): unknown {
   const text = source.replace(/^\uFEFF/, "");
   try {
+    // Unlike `parse` this does not recurse, so no entry is too deep for it.
+    return JSON.parse(text);
+  } catch {
+    // It has comments or trailing commas, or a mistake that `parse` will find.
+  }
+  try {
     return parse(text);
   } catch (error) {
-    // The parser's message quotes the text, so only its position is passed on.
-    const position = /at position (\d+)$/.exec(String(error))?.[1];
-    const index = position ? Number(position) : text.length;
-    const problem = position
-      ? "it is not valid JSON there; check commas, quotes and backslashes"
-      : "the JSON ends too soon; a bracket, quote or comment is not closed";
+    const [index, problem] = explain(error, text);
     throw new SyntaxError(
       `Cannot read ${place(file, text, index)}: ${problem}`,
     );
   }
 }
 
-const ASSIGNMENT = new RegExp(
-  String.raw`[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=(?:` +
-    String.raw`[ \t]*(?:"((?:[^"\\]|\\[^])*)"|'([^']*)')[ \t]*(?:#.*)?|` +
-    String.raw`(?![ \t]*["'])(.*))(?:\n|$)`,
-  "y",
-);
-const BLANK_OR_COMMENT = /[ \t]*(?:#.*)?(?:\n|$)/y;
-
-/**
- * Parses lines of `NAME=value`. A value may be quoted, and then span lines; in
- * double quotes `\n` is a newline and `\"` a quote. Nothing is expanded.
- */
-export function parseEnvFile(source: string, file: string): [string, string][] {
-  const text = source.replace(/\r\n?/g, "\n");
-  const entries: [string, string][] = [];
-  for (let index = 0; index < text.length;) {
-    ASSIGNMENT.lastIndex = BLANK_OR_COMMENT.lastIndex = index;
-    const match = ASSIGNMENT.exec(text) ?? BLANK_OR_COMMENT.exec(text);
-    if (!match) {
-      const where = place(file, text, index);
-      throw new SyntaxError(`Cannot read ${where}: it is not NAME=value`);
-    }
-    const [whole, name, doubleQuoted, singleQuoted, bare] = match;
-    const unescaped = doubleQuoted?.replace(
-      /\\([n"\\])/g,
-      (_, char) => char === "n" ? "\n" : char,
-    );
-    const uncommented = bare?.replace(/[ \t]#.*/, "").trim();
-    if (name) entries.push([name, unescaped ?? singleQuoted ?? uncommented]);
-    index += whole.length;
+function explain(error: unknown, text: string): [number, string] {
+  if (error instanceof RangeError) return [0, "it is nested too deeply"];
+  // The parser's message quotes the text, so only its position is passed on.
+  const position = /at position (\d+)$/.exec(String(error))?.[1];
+  if (position) {
+    return [
+      Number(position),
+      "it is not valid JSON there; check commas, quotes and backslashes",
+    ];
   }
-  return entries;
+  if (text.trim() === "") return [0, "it is empty"];
+  if (hasOnlyComments(text)) return [0, "it is empty, apart from comments"];
+  return [
+    text.length,
+    "the JSON ends too soon; a bracket, quote or comment is not closed",
+  ];
 }
 
-function place(file: string, text: string, index: number): string {
+function hasOnlyComments(text: string): boolean {
+  try {
+    return parse(`null ${text}`) === null;
+  } catch {
+    return false;
+  }
+}
+
+/** Formats an index in `text` as `file:line:column`. */
+export function place(file: string, text: string, index: number): string {
   const lines = text.slice(0, index).split(/\r\n?|\n/);
   return `${file}:${lines.length}:${lines.at(-1)!.length + 1}`;
 }

@@ -1,96 +1,200 @@
 // The variables of config files, such as `${env:KEY}` and `${KEY:-default}`.
 //
+// Each syntax is a `Form`, and `_config_hosts.ts` lists the forms of each host.
 // Text is expanded in one pass, so a variable's value is never expanded again.
-// What matches no host's syntax, such as the shell's `${X%/}`, stays as it is.
+// Text that matches none of the host's forms stays as it is.
 
-import { basename, dirname, sep } from "node:path";
+import { basename, sep } from "node:path";
 
 /** Why one entry cannot be used. It names keys and variables, never values. */
 export class Skip extends Error {}
 
 /** Where variables get their values. */
 export interface Scope {
+  /** Reads a variable, and may ask for the permission. */
   env(name: string): string | undefined;
+  /** Reads a variable only if that is already permitted. */
+  envIfPermitted(name: string): string | undefined;
   inputs: Record<string, string>;
+  inputDefaults: Map<unknown, string>;
   workspaceFolder?: string;
+  /** The folder that holds the config file. */
+  fileFolder?: string;
+  /** Counts text that is added to an entry, and throws if it is too much. */
+  count(length: number): void;
 }
 
+/** One syntax for variables. */
+export interface Form {
+  /** A sticky pattern. It must stop at the next `${`, so that work is linear. */
+  pattern: RegExp;
+  value(match: RegExpExecArray, scope: Scope): string;
+}
+
+export const HOME = sep === "\\" ? "USERPROFILE" : "HOME";
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
-const VARIABLE = new RegExp(
-  String.raw`\$\{(?:` +
-    String.raw`(?<name>${NAME}|/)(?::-(?<fallback>[^}]*))?|` +
-    String
-      .raw`(?<kind>env|input|config|command|workspaceFolder):(?<key>[^}]+)` +
-    String.raw`)\}|\$(?<bare>${NAME})`,
-  "g",
-);
 
-/** Which variables a file has, as far as its name and root key tell. */
-export type Dialect = "none" | "braces" | "gemini" | "unknown";
-
-export function dialectOf(file: string, rootKey: string): Dialect {
-  const [folder, name] = [basename(dirname(file)), basename(file)];
-  if (rootKey === "context_servers") return "none";
-  if (name === "claude_desktop_config.json") return "none";
-  if (folder === ".gemini") return "gemini";
-  const isKnown = rootKey === "servers" || name === ".mcp.json" ||
-    folder === ".cursor";
-  return isKnown ? "braces" : "unknown";
+/** Replaces each variable in `text` by the first of `forms` that matches it. */
+export function expand(text: string, forms: Form[], scope: Scope): string {
+  let expanded = "";
+  let end = 0;
+  for (const { index } of text.matchAll(/[$%]/g)) {
+    if (index < end) continue;
+    for (const { pattern, value } of forms) {
+      pattern.lastIndex = index;
+      const match = pattern.exec(text);
+      if (!match) continue;
+      const replacement = value(match, scope);
+      scope.count(replacement.length);
+      expanded += text.slice(end, index) + replacement;
+      end = index + match[0].length;
+      break;
+    }
+  }
+  return expanded + text.slice(end);
 }
 
-/** Expands the variables in `text`. `isEnv` says that it is a value in `env`. */
-export function expand(
-  text: string,
-  scope: Scope,
-  dialect: Dialect,
-  isEnv: boolean,
-): string {
-  if (dialect === "none") return text;
-  return text.replace(VARIABLE, (whole, ...rest) => {
-    const found: Record<string, string | undefined> = rest.at(-1);
-    const { name, fallback, kind, key = "", bare } = found;
-    if (bare) {
-      const before = text[rest.at(-3) - 1] ?? "";
-      return isEnv && isVariable(bare, before, dialect)
-        ? fromEnv(bare, scope)
-        : whole;
-    }
-    if (name && fallback !== undefined) return scope.env(name) || fallback;
-    if (name) return builtIn(name, scope) ?? fromEnv(name, scope);
-    if (kind === "env") return fromEnv(key, scope);
-    if (kind !== "input") throw new Skip(`only an editor can fill ${whole}`);
-    if (Object.hasOwn(scope.inputs, key)) return scope.inputs[key];
-    throw new Skip(`no value was given for the input "${key}"`);
+function form(source: string, value: Form["value"]): Form {
+  return { pattern: new RegExp(source, "y"), value };
+}
+
+/** `${name}`, where `names` is a pattern. */
+function braced(
+  names: string,
+  value: (scope: Scope, name: string) => string,
+): Form {
+  return form(
+    String.raw`\$\{(${names})\}`,
+    ([, name], scope) => value(scope, name),
+  );
+}
+
+/** `${name:argument}`, where `names` is a pattern. */
+function withArgument(
+  names: string,
+  separator: string,
+  value: (scope: Scope, name: string, argument: string) => string,
+): Form {
+  const source = String.raw`\$\{(${names})${separator}([^}]*?)(\}|\$\{)`;
+  return form(source, ([, name, argument, end], scope) => {
+    if (end === "}") return value(scope, name, argument);
+    // Hosts end it at the first `}`, or leave the inner variable as text.
+    throw new Skip(
+      `\${${name}${separator}...} has another variable inside it, ` +
+        "which hosts do not expand",
+    );
   });
 }
 
-/** Only Gemini CLI has `$NAME`. Elsewhere that may be part of a password. */
-function isVariable(name: string, before: string, dialect: Dialect): boolean {
-  if (dialect !== "unknown") return dialect === "gemini";
-  return name === name.toUpperCase() && !/[\w$]/.test(before);
-}
-
-function fromEnv(name: string, scope: Scope): string {
+function fromEnv(scope: Scope, name: string): string {
   const value = scope.env(name);
   if (value === undefined) throw new Skip(`the variable ${name} is not set`);
   return value;
 }
 
-function builtIn(name: string, scope: Scope): string | undefined {
-  switch (name) {
-    case "/":
-    case "pathSeparator":
-      return sep;
-    case "userHome":
-      return fromEnv(sep === "\\" ? "USERPROFILE" : "HOME", scope);
-    case "workspaceFolder":
-      return workspaceFolder(scope);
-    case "workspaceFolderBasename":
-      return basename(workspaceFolder(scope));
+function fromEnvOrAsWritten([whole, name]: string[], scope: Scope): string {
+  return scope.envIfPermitted(name) ?? whole;
+}
+
+function fromInputs(scope: Scope, id: string): string {
+  if (Object.hasOwn(scope.inputs, id)) return scope.inputs[id];
+  const text = scope.inputDefaults.get(id);
+  if (text === undefined) {
+    throw new Skip(`no value was given for the input "${id}"`);
   }
+  // A default can have variables, but cannot use the default of another input.
+  scope.count(text.length);
+  return expand(text, VS_CODE, { ...scope, inputDefaults: new Map() });
 }
 
 function workspaceFolder(scope: Scope): string {
   if (scope.workspaceFolder !== undefined) return scope.workspaceFolder;
   throw new Skip("no workspaceFolder was given");
 }
+
+function workspaceName(scope: Scope): string {
+  return basename(workspaceFolder(scope));
+}
+
+function needsEditor(variable: string): never {
+  throw new Skip(`only an editor can fill \${${variable}}`);
+}
+
+/** `${NAME}`. */
+export const BRACED = braced(NAME, fromEnv);
+
+/** `${NAME:-default}`, where an empty variable counts as set. */
+export const DEFAULT_IF_UNSET = withArgument(
+  NAME,
+  ":-",
+  (scope, name, fallback) => scope.env(name) ?? fallback,
+);
+
+/** `${NAME:-default}`, where an empty variable counts as unset. */
+export const DEFAULT_IF_EMPTY = withArgument(
+  NAME,
+  ":-",
+  (scope, name, fallback) => scope.env(name) || fallback,
+);
+
+/** `$NAME`, which must be set. */
+export const BARE = form(
+  String.raw`\$(${NAME})`,
+  ([, name], scope) => fromEnv(scope, name),
+);
+
+/** `$NAME` in capitals at the start of a word, so not a part of a password. */
+export const BARE_CAPITALS = form(
+  String.raw`(?<![\w$])\$([A-Z_][A-Z0-9_]*)\b`,
+  BARE.value,
+);
+
+/** `$NAME`, which stays as it is if the variable is not set. */
+export const BARE_IF_SET = form(String.raw`\$(${NAME})`, fromEnvOrAsWritten);
+
+/** `%NAME%`, which stays as it is if the variable is not set. */
+export const PERCENT_IF_SET = form(`%(${NAME})%`, fromEnvOrAsWritten);
+
+/** `${env:NAME}`. */
+export const ENV = withArgument(
+  "env",
+  ":",
+  (scope, _, name) => fromEnv(scope, name),
+);
+
+/** `${workspaceFolder}`. */
+export const WORKSPACE = braced("workspaceFolder", workspaceFolder);
+
+/** `${CLAUDE_PLUGIN_ROOT}`: the folder of a plugin's `.mcp.json`. */
+export const PLUGIN_ROOT = braced(
+  "CLAUDE_PLUGIN_ROOT",
+  (scope, name) =>
+    scope.envIfPermitted(name) ?? scope.fileFolder ?? fromEnv(scope, name),
+);
+
+/** The common variables of editors. */
+export const EDITOR: Form[] = [
+  ENV,
+  WORKSPACE,
+  braced("workspaceFolderBasename", workspaceName),
+  braced("userHome", (scope) => fromEnv(scope, HOME)),
+  braced("pathSeparator|/", () => sep),
+  withArgument("input", ":", (scope, _, id) => fromInputs(scope, id)),
+  withArgument(
+    "config|command|workspaceFolder",
+    ":",
+    (_, name, argument) => needsEditor(`${name}:${argument}`),
+  ),
+];
+
+/** The same, with VS Code's older names and those that need an open file. */
+export const VS_CODE: Form[] = [
+  ...EDITOR,
+  braced("workspaceRoot|cwd", workspaceFolder),
+  braced("workspaceRootFolderName", workspaceName),
+  braced(
+    "(?:file|relativeFile|exec)(?:[A-Z][A-Za-z]*)?|(?:line|column)Number|" +
+      "selectedText|(?:workspaceFolderBasename|extensionInstallFolder):[^{}]*",
+    (_, name) => needsEditor(name),
+  ),
+];

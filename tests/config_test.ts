@@ -1,3 +1,5 @@
+// Config files in general. config_hosts_test.ts has the rules of each host.
+
 import {
   assert,
   assertEquals,
@@ -6,16 +8,21 @@ import {
   assertThrows,
 } from "@std/assert";
 import { Buffer } from "node:buffer";
+import { resolve, sep } from "node:path";
+import { pathToFileURL } from "node:url";
 import { parseConfig, readConfig } from "../extras/config.ts";
 import { connect } from "../mod.ts";
 import {
   encode,
+  isWindows,
   type Json,
   latin1,
   processTest,
   rogue,
   tempFolder,
 } from "./helpers.ts";
+
+const HOME = isWindows ? "USERPROFILE" : "HOME";
 
 const parse = (entries: Json, options = {}, root = "mcpServers") =>
   parseConfig(JSON.stringify({ [root]: entries }), options);
@@ -50,7 +57,7 @@ Deno.test("each host's root key and entry gives a command", () => {
 
 Deno.test("variables are expanded once, and shell syntax is left alone", () => {
   const options = {
-    env: { A: "${B} $&", B: "b", EMPTY: "", HOME: "/home/u" },
+    env: { A: "${B} $&", B: "b", EMPTY: "", [HOME]: "/home/u" },
     inputs: { key: "k" },
     workspaceFolder: "/w/app",
   };
@@ -58,7 +65,8 @@ Deno.test("variables are expanded once, and shell syntax is left alone", () => {
     "${A}|${env:B}|${EMPTY}": "${B} $&|b|",
     "${NONE:-d}${EMPTY:-e}${B:-f}${NONE:-}": "deb",
     "${input:key}": "k",
-    "${userHome}${/}${workspaceFolderBasename}${pathSeparator}": "/home/u/app/",
+    "${userHome}${/}${workspaceFolderBasename}${pathSeparator}":
+      `/home/u${sep}app${sep}`,
     "${workspaceFolder}": "/w/app",
     "${X%/} ${#X} ${1} ${X:0:2} $B $(date) ~":
       "${X%/} ${#X} ${1} ${X:0:2} $B $(date) ~",
@@ -66,22 +74,20 @@ Deno.test("variables are expanded once, and shell syntax is left alone", () => {
   const env = {
     N: 5,
     GONE: null,
-    HOME: null,
+    [HOME]: null,
     BARE: "Bearer $B",
     WORD: "pa$B$2a$lower",
   };
   const { a } = parse({
     a: { command: "${B}", args: Object.keys(cases), cwd: "sub/${B}", env },
   }, options).servers;
-  assertEquals([a.command, a.args, a.cwd], [
-    "b",
-    Object.values(cases),
-    "/w/app/sub/b",
-  ]);
+  assertEquals(a.command, "b");
+  assertEquals(a.args, Object.values(cases));
+  assertEquals(a.cwd, resolve("/w/app/sub/b"));
   assertEquals(a.env, { N: "5", BARE: "Bearer b", WORD: "pa$B$2a$lower" });
   assert(
     Array.isArray(a.inheritEnv) && a.inheritEnv.includes("PATH") &&
-      !a.inheritEnv.includes("HOME"),
+      !a.inheritEnv.includes(HOME),
   );
 });
 
@@ -107,12 +113,16 @@ Deno.test("an entry that cannot be used is skipped with a reason, and holds no v
     [{ command, args: ["${input:key}"] }, 'input "key"'],
     [{ command, args: ["${workspaceFolder}"] }, "workspaceFolder"],
     [{ command, args: ["${config:editor.font}"] }, "only an editor"],
+    [{ command, args: ["${A:-${B}/s3cret}"] }, "another variable inside"],
+    [{ command, args: ["${env:${s3cret}}"] }, "another variable inside"],
+    [{ command, args: ["s3cret\0"] }, '"args[0]" has a NUL'],
+    [{ command, type: "s3cret" }, '"type" is not "stdio"'],
+    [{ settings: { key: "s3cret" } }, "an extension"],
   ];
   for (const [bad, reason] of cases) {
     const { servers, skipped } = parse({ bad, good: { command } });
-    assertEquals([Object.keys(servers), skipped.map(({ name }) => name)], [[
-      "good",
-    ], ["bad"]]);
+    assertEquals(Object.keys(servers), ["good"]);
+    assertEquals(skipped.map(({ name }) => name), ["bad"]);
     assertStringIncludes(skipped[0].reason, reason);
     assert(!skipped[0].reason.includes("s3cret"));
   }
@@ -127,11 +137,29 @@ Deno.test("broken JSON gives its line and column, and no text", () => {
     ),
   );
   broken('\uFEFF{ "servers": {', "config:1:15");
-  broken("", "config:1:1");
+  broken("/* not closed", "config:1:14: the JSON ends too soon");
+});
+
+Deno.test("an empty file says that it is empty", () => {
+  for (const text of ["", " \r\n", "\uFEFF", "// {}\n/* {} */"]) {
+    assertThrows(
+      () => parseConfig(text),
+      SyntaxError,
+      "config:1:1: it is empty",
+    );
+  }
 });
 
 Deno.test("a file with no known root key says which it looked for", () => {
-  for (const text of ["{}", "[]", "null", '{"mcp":{}}']) {
+  for (
+    const text of [
+      "{}",
+      "[]",
+      "null",
+      '{"mcp":{}}',
+      '{"name":"a","bugs":{"url":"b"}}',
+    ]
+  ) {
     assertThrows(
       () => parseConfig(text),
       TypeError,
@@ -183,7 +211,7 @@ processTest("a file's place tells which variables it has", async () => {
     mcpServers: { a: { command: "${V}", env: { K: "x$V" } } },
   });
   for (
-    const [name, ...expected] of [
+    const [name, command, value] of [
       ["claude_desktop_config.json", "${V}", "x$V"],
       [".mcp.json", "1", "x$V"],
       [".cursor/mcp.json", "1", "x$V"],
@@ -192,7 +220,8 @@ processTest("a file's place tells which variables it has", async () => {
   ) {
     const { a } =
       (await readConfig(folder.write(name, text), { env: { V: "1" } })).servers;
-    assertEquals([a.command, a.env?.K], expected);
+    assertEquals(a.command, command);
+    assertEquals(a.env?.K, value);
   }
 });
 
@@ -214,7 +243,7 @@ processTest("an envFile is read, and the entry's own env wins", async () => {
     c: entry("gone.env"),
   };
   const config = await readConfig(
-    folder.write(".vscode/mcp.json", JSON.stringify({ servers })),
+    folder.write(".cursor/mcp.json", JSON.stringify({ mcpServers: servers })),
   );
   assertEquals(config.servers.a.env, {
     A: "1",
@@ -246,10 +275,8 @@ processTest(
       },
     };
     const config = await readConfig(
-      new URL(
-        `file://${
-          folder.write(".vscode/mcp.json", JSON.stringify({ servers }))
-        }`,
+      pathToFileURL(
+        folder.write(".vscode/mcp.json", JSON.stringify({ servers })),
       ),
     );
     assertThrows(
@@ -258,6 +285,7 @@ processTest(
     );
     await using client = await connect(config.servers.a);
     const { env, cwd } = await client.request<Json>("env");
-    assertEquals([env.COPY, cwd], [Deno.env.get("PATH"), folder.path]);
+    assertEquals(env.COPY, Deno.env.get("PATH"));
+    assertEquals(cwd, folder.path);
   },
 );
