@@ -1,10 +1,9 @@
 // Prints a capture of tools/tap.ts as a timeline, with each request's latency
-// and those that were never answered. The format is in docs/debugging.md.
+// and those that got no response. The format is in docs/debugging.md.
 // deno run --allow-read examples/read_capture.ts FILE
 
-import { TextLineStream } from "@std/streams";
 import { MessageDecoder } from "../framing.ts";
-import { printable } from "../tools/_cli.ts";
+import { printable } from "../internal/report.ts";
 import type { CaptureRecord } from "../tools/_capture.ts";
 
 const ARROWS = { stdin: "-->", stdout: "<--", stderr: "log" };
@@ -60,12 +59,22 @@ function isFormat1(record: CaptureRecord): boolean {
     typeof (record.line ?? record.base64) === "string";
 }
 
+/** Splits a file at LF. This needs no package, so it also runs by URL. */
+async function* linesOf(path: string): AsyncGenerator<string> {
+  const file = await Deno.open(path);
+  let rest = "";
+  for await (const text of file.readable.pipeThrough(new TextDecoderStream())) {
+    const lines = text.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    yield* lines;
+  }
+  yield rest;
+}
+
 async function printTimeline(path: string): Promise<void> {
-  const lines = (await Deno.open(path)).readable
-    .pipeThrough(new TextDecoderStream())
-    .pipeThrough(new TextLineStream());
   let number = 0;
-  for await (const text of lines) {
+  for await (const text of linesOf(path)) {
     number++;
     if (text.trim() === "") continue;
     const record = parse(text);

@@ -1,4 +1,4 @@
-// tools/call.ts, and what the three commands have in common.
+// tools/call.ts. commands_test.ts has what it shares with tap and check.
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
@@ -10,6 +10,7 @@ import {
   linesOf,
   MODERN,
   ourServer,
+  posixTest,
   processTest,
   rogue,
   run,
@@ -24,36 +25,16 @@ const call = (args: string[], server: Json = ourServer()) =>
     "--allow-run",
   ]);
 
-for (const name of ["call", "tap", "check"]) {
-  processTest(
-    `${name} has help, and fails with a plain message and the right code`,
-    async () => {
-      using folder = tempFolder();
-      const tool = (...args: string[]) =>
-        run(script(`tools/${name}.ts`, args, ["-A"]));
-      const help = await tool("--help");
-      assertEquals([help.code, help.stderr], [0, ""]);
-      assertStringIncludes(help.stdout, `Example:\n  deno task ${name} `);
-
-      const needed = name === "tap" ? ["--out", `${folder.path}/out`] : [];
-      for (
-        const [args, code, text] of [
-          [needed, 2, "See --help"],
-          [["--nope", "--", "a"], 2, "--nope"],
-          [[...needed, "--", "no-such-program"], 1, "was not found"],
-        ] as Json[]
-      ) {
-        const outcome = await tool(...args);
-        assertEquals([
-          outcome.code,
-          outcome.stdout,
-          /^\s+at /m.test(outcome.stderr),
-        ], [code, "", false]);
-        assertStringIncludes(outcome.stderr, text);
-      }
-    },
-  );
-}
+/** A server of ours, from a program that can use `serve` and `info`. */
+const inline = (program: string) => ({
+  command: Deno.execPath(),
+  args: [
+    "eval",
+    `import { serve } from "${import.meta.resolve("../mod.ts")}";
+    const info = { name: "inline", version: "1" };
+    ${program}`,
+  ],
+});
 
 processTest(
   "call prints the result as JSON, with params from an argument or stdin",
@@ -65,10 +46,8 @@ processTest(
         await run(call(["echo", "-"]), `\uFEFF${json}\r\n`),
       ]
     ) {
-      assertEquals([code, JSON.parse(stdout).value], [
-        0,
-        JSON.parse(json).value,
-      ]);
+      assertEquals(code, 0);
+      assertEquals(JSON.parse(stdout).value, JSON.parse(json).value);
       assertStringIncludes(stdout, "é\\u001b\\u009b\\u202e");
     }
   },
@@ -78,23 +57,114 @@ processTest(
   "call with no method describes the server, through every page",
   async () => {
     for (
-      const [flags, ...expected] of [[[], "modern", MODERN], [
-        ["--protocol", LEGACY],
-        "legacy",
-        LEGACY,
-      ]] as Json[]
+      const [flags, era, version] of [
+        [[], "modern", MODERN],
+        [["--protocol", LEGACY], "legacy", LEGACY],
+      ] as Json[]
     ) {
-      const { era, protocolVersion, capabilities, tools } = JSON.parse(
-        (await run(call(flags))).stdout,
-      );
-      assertEquals([era, protocolVersion, capabilities.tools, tools.length], [
-        ...expected,
-        { listChanged: true },
-        6,
-      ]);
+      const server = JSON.parse((await run(call(flags))).stdout);
+      assertEquals(server.era, era);
+      assertEquals(server.protocolVersion, version);
+      assertEquals(server.capabilities.tools, { listChanged: true });
+      assertEquals(server.tools.length, 6);
     }
   },
 );
+
+processTest("call gives up on a list whose pages never end", async () => {
+  const server = inline(`serve({ info, handlers: {
+    "tools/list": () => ({
+      tools: [{ name: "x".repeat(8e6) }],
+      nextCursor: crypto.randomUUID(),
+    }),
+  } })`);
+  const { code, stderr } = await run(call([], server));
+  assertStringIncludes(stderr, "tools/list goes on past");
+  assertEquals(code, 1);
+});
+
+/** Its tool asks the questions in its arguments, and returns the answers. */
+const asker = inline(`serve({ info, handlers: {
+  "tools/call": ({ arguments: inputRequests, inputResponses }) =>
+    inputResponses
+      ? { content: [], answers: inputResponses }
+      : { resultType: "input_required", inputRequests },
+} })`);
+const form = {
+  method: "elicitation/create",
+  params: {
+    message: "Who?",
+    requestedSchema: { type: "object", properties: {} },
+  },
+};
+const ask = (version: string, questions: Json, ...answers: Json[]) =>
+  run(call([
+    "--protocol",
+    version,
+    ...answers.flatMap((answer) => ["--answer", JSON.stringify(answer)]),
+    "tools/call",
+    JSON.stringify({ name: "ask", arguments: questions }),
+  ], asker));
+
+for (const era of [MODERN, LEGACY]) {
+  processTest(`call answers each kind of question, in ${era}`, async () => {
+    const fields = { name: "Ada", action: "cancel", roots: ["a"] };
+    const declined = { action: "decline" };
+    const roots = { roots: [{ uri: "file:///a" }] };
+    const sample = {
+      role: "assistant",
+      model: "m",
+      content: { type: "text", text: "a" },
+    };
+    const { stdout, stderr } = await ask(
+      era,
+      {
+        first: form,
+        second: form,
+        where: { method: "roots/list" },
+        what: {
+          method: "sampling/createMessage",
+          params: { messages: [], maxTokens: 1 },
+        },
+      },
+      sample,
+      fields,
+      roots,
+      declined,
+    );
+    assertStringIncludes(stderr, 'elicitation/create {"message":"Who?"');
+    assertEquals(JSON.parse(stdout).answers, {
+      first: { action: "accept", content: fields },
+      second: declined,
+      where: roots,
+      what: sample,
+    });
+  });
+
+  processTest(`call names --answer when it lacks one, in ${era}`, async () => {
+    for (const answers of [[], [{ sure: true }]]) {
+      const { code, stderr } = await ask(era, { a: form, b: form }, ...answers);
+      assertStringIncludes(stderr, "--answer");
+      assertEquals(code, 1);
+    }
+  });
+}
+
+processTest("call escapes every string that the server chose", async () => {
+  const evil = "\x1b[2J\nforged";
+  const text = [
+    { method: evil, params: { [evil]: evil } },
+    { id: 2, error: { code: 1, message: evil, data: evil } },
+  ].map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`)
+    .join("");
+  const { stderr } = await run(
+    call(["print", JSON.stringify({ text })], rogue()),
+  );
+  assertStringIncludes(stderr, "\\u001b[2J\\u000aforged {");
+  assertStringIncludes(stderr, "answered 1: \\u001b[2J\\u000aforged");
+  assert(!stderr.includes("\x1b"));
+  assert(!stderr.includes("\nforged"));
+});
 
 processTest("call says why it failed", async () => {
   for (
@@ -108,6 +178,7 @@ processTest("call says why it failed", async () => {
       [call(["crash"]), 1, "exited with code 7"],
       [call(["--timeout", "1000", "hang"]), 1, "timeout of 1000 ms"],
       [call(["echo", "{oops"]), 2, "not JSON"],
+      [call(["--answer", "yes", "echo"]), 2, "--answer are not JSON"],
       [call(["echo", "[]"]), 2, "a JSON object"],
     ] as const
   ) {
@@ -123,7 +194,8 @@ processTest(
     const { stdout, stderr } = await run(
       call(["--trace", "pid"], rogue("banner")),
     );
-    assert(JSON.parse(stdout).pid && !stderr.includes("\x1b"));
+    assert(JSON.parse(stdout).pid);
+    assert(!stderr.includes("\x1b"));
     for (
       const text of [
         '--> {"jsonrpc"',
@@ -134,8 +206,9 @@ processTest(
   },
 );
 
-processTest(
+posixTest(
   "call shows progress, and Ctrl-C cancels and cleans up",
+  "signals",
   async () => {
     const child = start(call(["tools/call", '{"name":"wait"}']));
     const lines = [];
@@ -152,11 +225,10 @@ processTest(
       "stderr onClose ran",
       "call: Cancelled",
     ]);
-    assertEquals([
-      await new Response(child.stdout).text(),
-      (await child.status).code,
-    ], ["", 1]);
-    assert(children.length > 0 && !children.some(({ pid }) => isAlive(pid)));
+    assertEquals(await new Response(child.stdout).text(), "");
+    assertEquals((await child.status).code, 1);
+    assert(children.length > 0);
+    assertEquals(children.filter(({ pid }) => isAlive(pid)), []);
   },
 );
 

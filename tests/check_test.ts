@@ -1,10 +1,9 @@
+// tools/check.ts as a whole. check_rules_test.ts has a case for each rule.
+
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import type { Command } from "../mod.ts";
-import { RULES } from "../tools/_rules.ts";
 import {
-  commandLine,
-  isAlive,
-  type Json,
+  LEGACY,
+  MODERN,
   processTest,
   referenceServer,
   rogue,
@@ -12,166 +11,127 @@ import {
   script,
   tempFolder,
 } from "./helpers.ts";
+import { checkCommand, checkReport, ruleBreaker } from "./helpers/check.ts";
 
-const check = (server: Command, ...flags: string[]) =>
-  run(
-    script("tools/check.ts", [...flags, "--", ...commandLine(server)], [
-      "--allow-run",
-    ]),
-  );
-
-async function report(server: Command, ...flags: string[]) {
-  const { code, stdout } = await check(server, "--json", ...flags);
-  const all = JSON.parse(stdout);
-  return {
-    ...all,
-    code,
-    found: [
-      ...new Set(
-        all.findings.map(({ level, check }: Json) => `${level} ${check}`),
-      ),
-    ],
-  };
-}
-
-const CALL = ["--call", "slow", "{}"];
-/** The rogue server's faults, the one finding, and words of its problem or bytes. */
-const CASES = [
-  ["banner", "MUST stdout", "at start"],
-  ["bom legacy", "MUST stdout", "BOM"],
-  ["chatty modern", "MUST stdout", "while serving"],
-  ["farewell legacy", "MUST stdout", "at exit"],
-  ["null-error legacy", "MUST stdout", "is null"],
-  ["latin1 legacy", "MUST utf-8", "\\xE9"],
-  ["numeric-ids legacy", "MUST id-echo", '"id":7'],
-  ["drops-zero legacy", "MUST id-echo", '"id":0'],
-  ["twice modern", "MUST id-echo", "twice"],
-  ["splits-characters modern", "MUST split-write", "\uFFFD"],
-  ["first-line-only legacy", "MUST merged-writes", "2 got no answer"],
-  ["answers-anything legacy", "MUST unknown-method", "got a result"],
-  ["drops-unknown modern", "MUST unknown-method", "no answer"],
-  ["wrong-code legacy", "advice unknown-method-code", "-32603"],
-  ["answers-notifications legacy", "MUST notification", "What?"],
-  ["answers-notifications modern", "MUST notification", "What?"],
-  ["ignores-junk legacy", "advice malformed-line", "{oops"],
-  ["dies-on-junk modern", "advice malformed-line", "code 1"],
-  ["any-version legacy", "MUST version", "1900-01-01"],
-  ["any-version modern", "MUST version", "-32022"],
-  ["no-hint modern", "SHOULD version-hint", "-32601"],
-  ["any-meta modern", "MUST required-meta", "clientCapabilities"],
-  ["no-hints modern", "MUST result-fields", "ttlMs, cacheScope"],
-  ["anonymous legacy", "MUST result-fields", "serverInfo"],
-  ["anonymous modern", "SHOULD server-info", "name itself"],
-  ["no-ping legacy", "MUST ping", "-32601"],
-  ["asks modern", "MUST no-requests", "roots/list"],
-  ["ignores-cancel modern", "MUST cancellation", '"content"'],
-  ["ignores-cancel legacy", "SHOULD cancellation", '"content"'],
-  ["ignore-eof ignore-term modern", "SHOULD exit-at-eof", "still runs"],
-  ["stubborn-child legacy", "advice leftover-process", "deno"],
-];
-
-for (const [faults, finding, text] of CASES) {
-  processTest(
-    `check finds only ${finding} in a server with: ${faults}`,
-    async () => {
-      using folder = tempFolder();
-      const log = `${folder.path}/log`;
-      const flags = [
-        "--timeout",
-        "2000",
-        ...(faults.includes("cancel") ? CALL : []),
-      ];
-      const { code, found, findings } = await report(
-        rogue(...faults.split(" "), `log=${log}`),
-        ...flags,
-      );
-      assertEquals([found, code], [
-        [finding],
-        finding.startsWith("MUST") ? 1 : 0,
-      ]);
-      const [{ problem, bytes, section, cure }] = findings;
-      assertStringIncludes(`${problem} ${bytes}`, text);
-      assert(/^202[56]-/.test(section) && bytes && cure);
-      const started = [
-        ...Deno.readTextFileSync(log).matchAll(/^(?:start|helper) (\d+)/gm),
-      ];
-      assert(
-        started.length > 0 && !started.some(([, pid]) => isAlive(Number(pid))),
-      );
-    },
-  );
-}
-
-Deno.test("each rule of check has a server that breaks it", () => {
-  assertEquals(
-    new Set(CASES.map(([, finding]) => finding.split(" ")[1])),
-    new Set(Object.keys(RULES)),
-  );
-});
+const SLOW_CALL = ["--call", "work", '{"time":700}'];
 
 processTest(
-  "check passes a sound server, finds its eras, and calls no tool",
+  "check passes a correct server, finds its eras, and calls no tool",
   async () => {
     using folder = tempFolder();
+    const log = `${folder.path}/log`;
     for (
-      const [faults, eras] of [
+      const [flaws, expected] of [
         [[], ["modern", "legacy"]],
         [["modern"], ["modern"]],
-        [["legacy", "exit-on-probe", "asks"], ["legacy"]],
+        [["legacy", "exit-on-probe"], ["legacy"]],
         [["legacy", "ignore-probe"], ["legacy"]],
       ]
     ) {
-      const outcome = await report(rogue(...faults, `log=${folder.path}/log`));
-      assertEquals([outcome.code, outcome.found, outcome.eras], [0, [], eras]);
+      const { code, found, eras } = await checkReport(
+        rogue(...flaws, `log=${log}`),
+      );
+      assertEquals({ code, found, eras }, {
+        code: 0,
+        found: [],
+        eras: expected,
+      });
     }
-    assert(!Deno.readTextFileSync(`${folder.path}/log`).includes("tools/call"));
-    const { found, passed } = await report(rogue(), ...CALL);
-    assertEquals([found, passed.includes("cancellation")], [[], true]);
+    assert(!Deno.readTextFileSync(log).includes("tools/call"));
   },
 );
 
+processTest("check allows what the negotiated revision allows", async () => {
+  const servers = [
+    ruleBreaker(MODERN, "array-output"),
+    ruleBreaker(LEGACY, "audio"),
+    ruleBreaker("2025-06-18"),
+    ruleBreaker("2025-03-26", "batch"),
+    ruleBreaker("2024-11-05", "no-structure"),
+  ];
+  const reports = await Promise.all(
+    servers.map((server) => checkReport(server, ...SLOW_CALL)),
+  );
+  for (const { code, findings, passed } of reports) {
+    assertEquals({ code, findings }, { code: 0, findings: [] });
+    for (const rule of ["cancellation", "progress-order", "result-fields"]) {
+      assert(passed.includes(rule), `${rule} is not in ${passed}`);
+    }
+  }
+});
+
+processTest("check does not pass what it could not show", async () => {
+  for (
+    const [server, rule, flags] of [
+      // It reads the cancellation only after its response.
+      [ruleBreaker(MODERN, "blocks"), "cancellation", SLOW_CALL],
+      [ruleBreaker(MODERN, "extension"), "result-type", []],
+    ] as const
+  ) {
+    const { found, skipped } = await checkReport(server, ...flags);
+    assertEquals(found, []);
+    assert(skipped.includes(rule), `${rule} is not in ${skipped}`);
+  }
+  const { notSeen } = await checkReport(ruleBreaker(LEGACY));
+  assert(notSeen.includes("progress-order"));
+  assertEquals((await checkReport(rogue("no-key"))).passed, []);
+});
+
 processTest("the example server passes every check", async () => {
-  const { code, found, eras, skipped } = await report(
+  const { code, found, eras, skipped } = await checkReport(
     script("examples/server.ts"),
     "--call",
     "count_words",
     '{"text":"a"}',
   );
-  assertEquals([code, found, eras, skipped], [0, [], ["modern", "legacy"], [
-    "version-hint",
-    "cancellation",
-  ]]);
+  assertEquals({ code, found, eras, skipped }, {
+    code: 0,
+    found: [],
+    eras: ["modern", "legacy"],
+    skipped: ["version-hint", "cancellation"],
+  });
 });
 
 processTest(
-  "check accuses the reference servers of nothing but silence at a bad line",
+  "check finds nothing in the reference servers but silence at a bad line",
   async () => {
     using folder = tempFolder();
     for (const name of ["everything", "filesystem", "memory"]) {
-      const { code, found, eras } = await report(
-        await referenceServer(
-          name,
-          ...(name === "filesystem" ? [folder.path] : []),
-        ),
+      const args = name === "filesystem" ? [folder.path] : [];
+      const { code, found, eras } = await checkReport(
+        await referenceServer(name, ...args),
       );
-      assertEquals([code, found, eras], [0, ["advice malformed-line"], [
-        "legacy",
-      ]]);
+      assertEquals({ name, code, found, eras }, {
+        name,
+        code: 0,
+        found: ["advice malformed-line"],
+        eras: ["legacy"],
+      });
     }
   },
 );
 
-processTest(
-  "check says why nothing answered, and escapes what it prints",
-  async () => {
-    const dead = await check(rogue("no-key"));
-    assertEquals(dead.code, 1);
-    assertStringIncludes(
-      dead.stderr,
-      "code 3. Its stderr ended:\nAPI_KEY is missing",
-    );
-    const { stdout } = await check(rogue("banner", "legacy"));
-    assertStringIncludes(stdout, "Bytes: Server \\u001b[32mready");
-    assert(!stdout.includes("\x1b"));
-  },
-);
+processTest("check says why a server cannot be checked", async () => {
+  const impatient = ["--timeout", "1500"];
+  const cases = [
+    [rogue("no-key"), "code 3. Its stderr ended:\nAPI_KEY is missing", []],
+    [rogue("mute"), "Does it flush stdout", impatient],
+    [
+      ruleBreaker(LEGACY, "pretty"),
+      "what it wrote is not a response",
+      impatient,
+    ],
+    [ruleBreaker(LEGACY, "lacks-tools/call"), "--call failed", SLOW_CALL],
+  ] as const;
+  await Promise.all(cases.map(async ([server, cause, flags]) => {
+    const { code, stderr } = await run(checkCommand(server, ...flags));
+    assertStringIncludes(stderr, cause);
+    assertEquals(code, 1);
+  }));
+});
+
+processTest("check escapes what it prints", async () => {
+  const { stdout } = await run(checkCommand(rogue("banner", "legacy")));
+  assertStringIncludes(stdout, "Bytes: Server \\u001b[32mready");
+  assert(!stdout.includes("\x1b"));
+});

@@ -6,6 +6,7 @@ import {
   decode,
   encode,
   isAlive,
+  isWindows,
   type Json,
   latin1,
   linesOf,
@@ -13,6 +14,7 @@ import {
   ourServer,
   parseLines,
   permitted,
+  posixTest,
   processTest,
   run,
   script,
@@ -27,6 +29,8 @@ const tap = (out: string, ...command: string[]) =>
     "--allow-read",
     "--allow-write",
   ]);
+
+const evaluate = (program: string) => [Deno.execPath(), "eval", program];
 
 /** The bytes of one stream, put back together from a capture. */
 function replay(records: Json[], name: string) {
@@ -46,15 +50,18 @@ processTest(
     using folder = tempFolder();
     const out = `${folder.path}/capture`;
     const input = Buffer.concat([
-      encode(`\uFEFF{"a":"é"}\r\n\n${"x".repeat(MIB)}\n`),
+      encode(`\uFEFF{"a":"é"}\r\n\n${"x".repeat(MIB)}\n${"語".repeat(MIB)}\n`),
       latin1("caf\xe9\x00\x1b\nno newline"),
     ]);
-    const { code, raw } = await run({
-      ...tap(out, "sh", "-c", "tee copy; cat copy >&2; exit 5"),
-      cwd: folder.path,
-    }, input);
+    const echo = evaluate(`
+      const input = await new Response(Deno.stdin.readable).blob();
+      await input.stream().pipeTo(Deno.stdout.writable, { preventClose: true });
+      await input.stream().pipeTo(Deno.stderr.writable, { preventClose: true });
+      Deno.exit(5);`);
+    const { code, raw } = await run(tap(out, ...echo), input);
     const records = parseLines(Deno.readTextFileSync(out));
-    assertEquals([code, Deno.statSync(out).mode! & 0o777], [5, 0o600]);
+    assertEquals(code, 5);
+    if (!isWindows) assertEquals(Deno.statSync(out).mode! & 0o777, 0o600);
     for (
       const bytes of [
         raw.stdout,
@@ -72,41 +79,82 @@ processTest(
   },
 );
 
-processTest("tap holds back no bytes, and passes on signals", async () => {
+processTest("tap records a message of many megabytes as one line", async () => {
   using folder = tempFolder();
-  for (
-    const [signal, trap, code] of [["SIGTERM", "trap 'exit 9' TERM;", 9], [
-      "SIGINT",
-      "",
-      130,
-    ], ["SIGHUP", "", 129]] as const
-  ) {
-    const child = start(
-      tap(
-        `${folder.path}/capture`,
-        "sh",
-        "-c",
-        `${trap} printf half; read line`,
-      ),
-    );
-    const reader = child.stdout.getReader();
-    assertEquals(decode((await reader.read()).value!), "half");
-    child.kill(signal);
-    assertEquals((await child.status).code, code);
+  const out = `${folder.path}/capture`;
+  await run(tap(out, ...evaluate(`console.log("{" + "x".repeat(5e6))`)));
+  const records = parseLines(Deno.readTextFileSync(out));
+  assertEquals(records.map(({ line }) => line.length), [5e6 + 1]);
+});
+
+posixTest(
+  "tap holds back no bytes, and passes on signals",
+  "signals",
+  async () => {
+    using folder = tempFolder();
+    for (
+      const [signal, trap, code] of [["SIGTERM", "trap 'exit 9' TERM;", 9], [
+        "SIGINT",
+        "",
+        130,
+      ], ["SIGHUP", "", 129]] as const
+    ) {
+      const child = start(
+        tap(
+          `${folder.path}/capture`,
+          "sh",
+          "-c",
+          `${trap} printf half; read line`,
+        ),
+      );
+      const reader = child.stdout.getReader();
+      assertEquals(decode((await reader.read()).value!), "half");
+      child.kill(signal);
+      assertEquals((await child.status).code, code);
+      await Promise.all([
+        reader.cancel(),
+        child.stderr.cancel(),
+        child.stdin.close(),
+      ]);
+    }
+  },
+);
+
+posixTest(
+  "tap ends at a signal when its server is gone and its host does not read",
+  "signals",
+  async () => {
+    using folder = tempFolder();
+    const out = folder.write("capture", "");
+    const flood = evaluate('while (true) console.log("x".repeat(999))');
+    const child = start(tap(out, ...flood));
+    await until(() => Deno.statSync(out).size > 70_000);
+    const { pid } = JSON.parse(Deno.readTextFileSync(out).split("\n")[0]);
+    Deno.kill(pid, "SIGKILL");
+    await until(() => !isAlive(pid));
+    child.kill("SIGTERM");
+    assertEquals((await child.status).code, 137);
     await Promise.all([
-      reader.cancel(),
+      child.stdout.cancel(),
       child.stderr.cancel(),
       child.stdin.close(),
     ]);
-  }
-});
+  },
+);
 
 processTest(
   "a capture survives SIGKILL, and the next run appends behind a torn record",
   async () => {
     using folder = tempFolder();
     const out = `${folder.path}/capture`;
-    const child = start(tap(out, "sh", "-c", "echo $$; exec sleep 300"));
+    const child = start(
+      tap(
+        out,
+        ...evaluate(
+          "console.log(String(Deno.pid)); setInterval(() => {}, 1000)",
+        ),
+      ),
+    );
     const lines = linesOf(child.stdout).getReader();
     const pid = (await lines.read()).value;
     child.kill("SIGKILL");
@@ -123,7 +171,7 @@ processTest(
     );
 
     Deno.writeTextFileSync(out, '{"v":1,"ti', { append: true });
-    await run(tap(out, "echo", "again"));
+    await run(tap(out, ...evaluate('console.log("again")')));
     assertEquals(
       JSON.parse(Deno.readTextFileSync(out).split("\n")[2]).line,
       "again",
@@ -131,6 +179,7 @@ processTest(
   },
 );
 
+// Only Linux has /dev/full.
 Deno.test("a full disk ends the capture, not the conversation", {
   ignore: !permitted || Deno.build.os !== "linux",
 }, async () => {

@@ -3,6 +3,7 @@
 
 import { Buffer } from "node:buffer";
 import { toText } from "./_raw_lines.ts";
+import { writeToStderr } from "./_stderr.ts";
 
 /** One line of a capture: one line of one of the server's streams. */
 export interface CaptureRecord {
@@ -69,7 +70,7 @@ export class Capture {
   #giveUp(error: unknown): void {
     this.#file?.close();
     this.#file = undefined;
-    console.error(`tap: the capture ends here: ${(error as Error).message}`);
+    writeToStderr(`tap: the capture ends here: ${(error as Error).message}\n`);
   }
 }
 

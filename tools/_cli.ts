@@ -1,10 +1,17 @@
 // What the three commands share: flags, help, exit codes and safe printing.
-//
-// The commands use only the public API, so the few helpers that they have in
-// common with the root's private files are their own.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
+import { isObject } from "../_protocol.ts";
+import { printable, toError } from "../internal/report.ts";
 import type { Command, JsonObject } from "../mod.ts";
+import { flushStderr, writeToStderr } from "./_stderr.ts";
+
+export { isObject, members as asObject } from "../_protocol.ts";
+
+/** The signals that ask a command to end. Windows has only some of them. */
+export const ENDING_SIGNALS: Deno.Signal[] = Deno.build.os === "windows"
+  ? ["SIGINT", "SIGTERM", "SIGBREAK"]
+  : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 
 /** The command was called wrongly. It exits with 2. */
 export class UsageError extends Error {}
@@ -32,17 +39,19 @@ export async function main<const F extends Flags>(
     console.log(help.trim());
     Deno.exit(0);
   }
+  let code: number;
   try {
     const { values: flags, positionals: words } = parse(own, options);
     // As from a shell, the server gets the whole environment.
     const server = command ? { command, args, inheritEnv: true } : undefined;
-    Deno.exit(await run({ flags, words, server }));
+    code = await run({ flags, words, server });
   } catch (error) {
-    const message = error instanceof Error ? error.message : String(error);
-    console.error(`${name}: ${printableLines(message)}`);
-    if (error instanceof UsageError) console.error("See --help.");
-    Deno.exit(error instanceof UsageError ? 2 : 1);
+    writeToStderr(`${name}: ${printableLines(toError(error).message)}\n`);
+    if (error instanceof UsageError) writeToStderr("See --help.\n");
+    code = error instanceof UsageError ? 2 : 1;
   }
+  await flushStderr();
+  Deno.exit(code);
 }
 
 function parse<F extends Flags>(
@@ -64,7 +73,7 @@ export function parseObject(json: string, what: string): JsonObject {
   try {
     value = JSON.parse(json);
   } catch (error) {
-    throw new UsageError(`${what} are not JSON: ${(error as Error).message}`);
+    throw new UsageError(`${what} are not JSON: ${toError(error).message}`);
   }
   if (isObject(value)) return value;
   throw new UsageError(`${what} must be a JSON object`);
@@ -76,20 +85,7 @@ export function parseTimeout(text: string): number {
   throw new UsageError("--timeout takes a number of milliseconds, above 0");
 }
 
-/** Whether `value` is what JSON calls an object. */
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** Escapes what could drive a terminal. Inside a JSON string, it stays JSON. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Bidi_Control}\u2028\u2029\uFEFF]/gu,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
-
-/** Like `printable`, but keeps the newlines. */
+/** Like `printable`, but keeps the newlines. Inside a JSON string, it stays JSON. */
 export function printableLines(text: string): string {
   return text.split("\n").map(printable).join("\n");
 }
@@ -109,14 +105,34 @@ export function paint(
   return plain ? text : `\x1b[${code}m${text}\x1b[0m`;
 }
 
-/** Gives a signal that aborts at Ctrl-C or SIGTERM. */
-export function interruption(): AbortSignal {
+/**
+ * Handles signals, and returns the function that stops this. From then on they
+ * end the process at once again, even while it is blocked on a write.
+ */
+export function onSignals(
+  signals: Deno.Signal[],
+  handle: (signal: Deno.Signal) => void,
+): () => void {
+  const removers = signals.map((signal) => {
+    const listener = (): void => handle(signal);
+    Deno.addSignalListener(signal, listener);
+    return () => Deno.removeSignalListener(signal, listener);
+  });
+  return () => removers.forEach((remove) => remove());
+}
+
+/** Runs `work` with a signal that aborts when the command is asked to end. */
+export async function interruptibly<T>(
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const controller = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"] as const) {
-    Deno.addSignalListener(
-      name,
-      () => controller.abort(new Error("Cancelled")),
-    );
+  const stopListening = onSignals(
+    ENDING_SIGNALS,
+    () => controller.abort(new Error("Cancelled")),
+  );
+  try {
+    return await work(controller.signal);
+  } finally {
+    stopListening();
   }
-  return controller.signal;
 }

@@ -1,417 +1,301 @@
-// The checks of check.ts, run on one process in one era.
-//
-// Requests go one at a time, so the next response belongs to the last request
-// even if its id is wrong. None has a side effect, but for `call`.
+// check.ts's conversation with one process, in one era. It matches responses to
+// requests, and runs the steps of each rule. It knows no particular rule.
 
-import { Buffer } from "node:buffer";
-import type { JsonObject } from "../mod.ts";
-import { isObject } from "./_cli.ts";
-import { type Check, type Era, REVISION } from "./_rules.ts";
-import { type Heard, sleep, type Subject } from "./_subject.ts";
+import type { Command, JsonObject } from "../mod.ts";
+import { asObject, isObject } from "./_cli.ts";
+import type { Line } from "./_line.ts";
+import { Results } from "./_results.ts";
+import {
+  type Era,
+  LEGACY,
+  MODERN,
+  PREFIX,
+  PROMPT_EXIT,
+  type Rule,
+  sourceOf,
+  type Verdict,
+} from "./_rule.ts";
+import { Subject } from "./_subject.ts";
 
-const PREFIX = "io.modelcontextprotocol/";
 const CLIENT = { name: "mcp-stdio-check", version: "0.1.0" };
-const NO_SUCH_VERSION = "1900-01-01";
-const NON_ASCII = "é語🙂";
+/** How many characters of messages are kept until the handshake is over. */
+const MAX_EARLY = 1024 * 1024;
 
-/** The type of each member that a result must have. */
-type Shape = Record<string, (value: unknown) => boolean>;
-const isString = (value: unknown): boolean => typeof value === "string";
-const TYPED: Shape = { resultType: isString };
-const CACHEABLE: Shape = {
-  ...TYPED,
-  ttlMs: (value) => typeof value === "number" && value >= 0,
-  cacheScope: (value) => value === "public" || value === "private",
-};
+/** What the user asked for. */
+export interface Plan {
+  command: Command;
+  rules: Record<string, Rule>;
+  timeout: number;
+  /** The params of a `tools/call` that may be sent. */
+  call?: JsonObject;
+  signal: AbortSignal;
+}
 
-/** The members of what should be an object. */
-export function members(value: unknown): JsonObject {
-  return isObject(value) ? value : {};
+/** A request to the server. */
+export interface Request {
+  id: string | number;
+  method: string;
+  params: JsonObject;
+  line: string;
+  /** Whether a response with its exact id has come. */
+  isComplete: boolean;
+  /** Its response, until `Examination.response` takes it. */
+  response?: Received;
+}
+
+/** A message from the server. */
+export interface Received {
+  message: JsonObject;
+  line: string;
+  /** The request that it responds to. */
+  request?: Request;
+}
+
+/** A request got no response. */
+export class NoResponse extends Error {
+  constructor(problem: string, readonly bytes: string) {
+    super(problem);
+  }
 }
 
 export class Examination {
-  /** The checks that ran, whatever they found. */
-  readonly ran = new Set<Check>(["stdout", "utf-8"]);
-  readonly #subject: Subject;
-  readonly #era: Era;
-  readonly #timeout: number;
+  readonly era: Era;
+  readonly plan: Plan;
+  readonly subject: Subject;
+  readonly results = new Results();
+  readonly requests: Request[] = [];
+  /** The revision that was negotiated or, until then, the newest of the era. */
+  revision: string;
+  /** The response to the first request, and the milliseconds that it took. */
+  opening?: Received;
+  startTime = 0;
+  /** Whether that response shows that the server speaks this era. */
+  speaks = false;
+  capabilities: JsonObject = {};
+  /** In the modern era, the error that an earlier process gave `initialize`. */
+  refusal?: Received;
+  /** The latest response that belongs to no request. */
+  stray?: Received;
+  hasSentMessage = false;
   #lastId = 100;
-  /** Set when a request goes unanswered: what follows would prove nothing. */
-  #stalled = false;
-  #justNotified = false;
+  #watchers?: ((received: Received) => void)[];
+  #early: Received[] = [];
+  #earlyLength = 0;
 
-  constructor(subject: Subject, era: Era, timeout: number) {
-    this.#subject = subject;
-    this.#era = era;
-    this.#timeout = timeout;
-  }
-
-  /** Sends the era's first request, and gives its answer. */
-  async open(
-    timeout: number,
-    version = REVISION[this.#era],
-  ): Promise<Heard | undefined> {
-    const params = {
-      protocolVersion: version,
-      capabilities: {},
-      clientInfo: CLIENT,
-    };
-    const isLegacy = this.#era === "legacy";
-    this.#subject.answersRequests = isLegacy;
-    this.#subject.write(
-      isLegacy ? this.#line(1, "initialize", params) : this.#harmless(1),
-    );
-    const answer = await this.#subject.answer(timeout);
-    if (isLegacy && answer?.message.result) {
-      this.#notify("notifications/initialized");
-    }
-    return answer;
-  }
-
-  /** Runs every check that a sound server passes without harm. */
-  async examine(opening: Heard, call?: JsonObject): Promise<void> {
-    this.#checkOpening(opening);
-    const { tools } = members(members(opening.message.result).capabilities);
-    const steps = [
-      () => this.#era === "legacy" ? this.#ping() : this.#metadata(),
-      () => tools && this.#list(),
-      () => this.#ids(),
-      () => this.#notification(),
-      () => this.#merged(),
-      () => this.#split(),
-      () => call && this.#call(call),
-      () => this.#unknownMethod(),
-    ];
-    for (const step of steps) if (!this.#stalled) await step();
-
-    this.ran.add("exit-at-eof").add("leftover-process");
-    await this.#subject.finish();
-    if (this.#era === "legacy") return;
-    const request = this.#subject.heard.find(({ message }) =>
-      "method" in message && "id" in message
-    );
-    this.#expect("no-requests", !request, "It sent a request", request?.line);
-  }
-
-  /** Runs the checks that may end a server, on a process of their own. */
-  async provoke(startTimeout: number): Promise<void> {
-    const isLegacy = this.#era === "legacy";
-    const opening = await this.open(
-      startTimeout,
-      isLegacy ? NO_SUCH_VERSION : undefined,
-    );
-    if (isLegacy) {
-      // The spec's own example refuses with an error, so that passes too.
-      const { protocolVersion } = members(opening?.message.result);
-      const problem = opening
-        ? "It accepted a version that does not exist"
-        : "It did not answer an initialize with an unknown version";
-      const ok = !!opening && protocolVersion !== NO_SUCH_VERSION;
-      this.#expect("version", ok, problem, opening?.line ?? NO_SUCH_VERSION);
-    }
-    if (opening?.message.result) await this.#malformed();
-  }
-
-  #checkOpening(answer: Heard): void {
-    this.#expect(
-      "id-echo",
-      answer.message.id === 1,
-      "It changed the id 1",
-      answer.line,
-    );
-    if (this.#era === "legacy") {
-      return this.#shape("initialize", answer, {
-        protocolVersion: isString,
-        capabilities: isObject,
-        serverInfo: (info) =>
-          isString(members(info).name) && isString(members(info).version),
-      });
-    }
-    const shape = { supportedVersions: Array.isArray, capabilities: isObject };
-    this.#shape("server/discover", answer, { ...shape, ...CACHEABLE });
-    const info =
-      members(members(answer.message.result)._meta)[`${PREFIX}serverInfo`];
-    this.#expect(
-      "server-info",
-      isObject(info),
-      "It does not name itself",
-      answer.line,
+  /** Starts the server. */
+  constructor(plan: Plan, era: Era) {
+    this.era = era;
+    this.plan = plan;
+    this.revision = era === "modern" ? MODERN : LEGACY[0];
+    this.subject = new Subject(
+      plan.command,
+      plan.signal,
+      (line) => this.#read(line),
     );
   }
 
-  async #ping(): Promise<void> {
-    const answer = await this.#ask("ping", this.#harmless());
-    if (!answer) return;
-    this.#expect(
-      "ping",
-      isObject(answer.message.result),
-      "It refused a ping",
-      answer.line,
-    );
-  }
-
-  async #metadata(): Promise<void> {
-    const discover = (
-      check: Check,
-      _meta: JsonObject,
-    ): Promise<Heard | undefined> =>
-      this.#ask(
-        check,
-        this.#line(++this.#lastId, "server/discover", { _meta }),
-      );
-
-    const old = await discover("version", {
-      [`${PREFIX}protocolVersion`]: NO_SUCH_VERSION,
-    });
-    if (!old) return;
-    const { code, data } = members(old.message.error);
-    const { supported, requested } = members(data);
-    const ok = code === -32022 && Array.isArray(supported) &&
-      requested === NO_SUCH_VERSION;
-    this.#expect(
-      "version",
-      ok,
-      "An unknown version got no proper -32022",
-      old.line,
-    );
-
-    const bare = await discover("required-meta", {
-      [`${PREFIX}clientCapabilities`]: undefined,
-    });
-    if (!bare) return;
-    const refused = members(bare.message.error).code === -32602;
-    const problem = "A request with no clientCapabilities got no -32602";
-    this.#expect("required-meta", refused, problem, bare.line);
-  }
-
-  async #list(): Promise<void> {
-    const answer = await this.#ask(
-      "id-echo",
-      this.#line(++this.#lastId, "tools/list"),
-    );
-    const hints = this.#era === "modern" ? CACHEABLE : {};
-    this.#shape("tools/list", answer, { tools: Array.isArray, ...hints });
-  }
-
-  async #ids(): Promise<void> {
-    for (const id of ["abc", "7", 2 ** 31 - 1, NON_ASCII, 0]) {
-      await this.#echo(id === NON_ASCII ? "utf-8" : "id-echo", id);
-      if (this.#stalled) return;
-    }
-  }
-
-  async #split(): Promise<void> {
-    // Cut inside a character only if whole characters come back right.
-    const mangles = this.#subject.faults.some(([check]) => check === "utf-8");
-    const id = mangles ? "split" : `split-${NON_ASCII}`;
-    const bytes = Buffer.from(this.#harmless(id));
-    const cut = bytes.indexOf("split") + 7;
-    this.#subject.write(bytes.subarray(0, cut));
-    await sleep(100);
-    await this.#echo("split-write", id, bytes.subarray(cut));
-  }
-
-  async #merged(): Promise<void> {
-    const ids = new Set<unknown>([
-      ++this.#lastId,
-      ++this.#lastId,
-      ++this.#lastId,
-    ]);
-    const sent = [...ids].map((id) => this.#harmless(id)).join("");
-    this.#subject.write(sent);
-    for (let left = ids.size; left > 0; left--) {
-      const answer = await this.#next();
-      if (!answer) break;
-      ids.delete(answer.message.id);
-    }
-    const problem = `Of 3 requests in one write, ${ids.size} got no answer`;
-    this.#expect("merged-writes", ids.size === 0, problem, sent);
-  }
-
-  async #notification(): Promise<void> {
-    this.#notify("notifications/mcp-stdio-check/unknown");
-    const [extra] = await this.#fence("notification") ?? [];
-    this.#expect(
-      "notification",
-      !extra,
-      "It answered a notification",
-      extra?.line,
-    );
-  }
-
-  async #unknownMethod(): Promise<void> {
-    const sent = this.#line(++this.#lastId, "mcp-stdio-check/unknown");
-    const answer = await this.#ask("unknown-method", sent);
-    if (!answer) return;
-    const { message: { error }, line } = answer;
-    this.#expect(
-      "unknown-method",
-      !!error,
-      "An unknown method got a result",
-      line,
-    );
-    const { code = -32601 } = members(error);
-    const problem = `An unknown method got the code ${code}`;
-    this.#expect("unknown-method-code", code === -32601, problem, line);
-  }
-
-  async #malformed(): Promise<void> {
-    if (!await this.#fence(this.#era === "legacy" ? "ping" : "id-echo")) return;
-    this.#subject.write("{oops\n");
-    const others = await this.#fence("malformed-line");
-    if (!others) return;
-    const told = others.some(({ message }) =>
-      members(message.error).code === -32700
-    );
-    const problem = "A line that is not JSON got no -32700";
-    this.#expect("malformed-line", told, problem, others[0]?.line ?? "{oops");
-  }
-
-  /** Calls the tool to its end, then again with a cancellation. */
-  async #call(params: JsonObject): Promise<void> {
+  /** Sends the era's first request, and waits up to `timeout` for a response. */
+  async open(timeout: number, protocolVersion = this.revision): Promise<void> {
+    const params = { protocolVersion, capabilities: {}, clientInfo: CLIENT };
+    const request = this.era === "legacy"
+      ? this.prepare("initialize", params, 1)
+      : this.harmless(1);
     const start = performance.now();
-    const send = (id: number): void =>
-      this.#subject.write(
-        this.#line(id, "tools/call", {
-          ...params,
-          _meta: { progressToken: id },
-        }),
-      );
-    send(++this.#lastId);
-    const answer = await this.#subject.answer(Math.max(this.#timeout, 60_000));
-    const duration = performance.now() - start;
-    if (!answer?.message.result) {
-      throw new Error(
-        `--call failed: ${answer?.line ?? await this.#subject.lastWords()}`,
-      );
-    }
-    const asks = members(answer.message.result).resultType === "input_required";
-    const typed = this.#era === "modern" ? TYPED : {};
-    this.#shape(
-      "tools/call",
-      answer,
-      asks ? typed : { content: Array.isArray, ...typed },
-    );
-    if (duration < 500) return; // Its answer could fairly cross a cancellation.
-
-    const id = ++this.#lastId;
-    send(id);
-    await sleep(50);
-    this.#notify("notifications/cancelled", { requestId: id });
-    // Once a later request is answered, the cancellation has been read.
-    if (!await this.#fence("cancellation")) return;
-    const known = performance.now();
-    await sleep(duration + 200);
-    const late = this.#subject.heard.find(({ message, at }) =>
-      at > known &&
-      (message.id === id || members(message.params).progressToken === id)
-    );
-    this.#subject.answers.length = 0;
-    this.#expect(
-      "cancellation",
-      !late,
-      "It went on with a cancelled request",
-      late?.line,
-    );
+    this.subject.write(request.line);
+    await this.subject.waitFor(() => request.response, timeout);
+    this.startTime = performance.now() - start;
+    this.opening = request.response;
+    if (this.opening) this.#negotiate(this.opening.message.result);
+    else this.subject.flush();
+    await this.run("onOpening");
   }
 
-  /** Sends a harmless request, and gives the other responses around its own. */
-  async #fence(check: Check): Promise<Heard[] | undefined> {
-    const id = ++this.#lastId;
-    const others: Heard[] = [];
-    let answer = await this.#ask(check, this.#harmless(id));
-    while (answer && answer.message.id !== id) {
-      others.push(answer);
-      answer = await this.#ask(check, "");
-    }
-    if (!answer) return undefined;
-    await sleep(100); // A concurrent server may answer out of order.
-    return [...others, ...this.#subject.answers.splice(0)];
+  /** Tests every rule that a correct server passes without harm. */
+  async examine(): Promise<void> {
+    this.#watchers = this.#rules("watch")
+      .map(([rule, verdict]) => rule.watch!(this, verdict));
+    for (const received of this.#early.splice(0)) this.#show(received);
+    await this.run("probe");
+    await this.subject.closeStdin(this.exitTimeout);
+    await this.run("onExit");
   }
 
-  async #echo(
-    check: Check,
-    id: unknown,
-    sent: string | Uint8Array = this.#harmless(id),
-  ): Promise<void> {
-    const answer = await this.#ask(check, sent);
-    if (!answer) return;
-    const problem = `The answer to the id ${JSON.stringify(id)} has another id`;
-    this.#expect(check, answer.message.id === id, problem, answer.line);
-    // If the right answer is still to come, it must not spoil the next check.
-    if (answer.message.id !== id) await this.#subject.answer(200);
-  }
-
-  async #ask(
-    check: Check,
-    sent: string | Uint8Array,
-  ): Promise<Heard | undefined> {
-    this.#subject.write(sent);
-    const answer = await this.#next();
-    this.ran.add(check);
-    if (answer) return answer;
-    this.#stalled = true;
-    const [end] = (await this.#subject.lastWords()).split(". ");
-    const problem =
-      `A request got no answer within ${this.#timeout} ms, and ${end}`;
-    this.#expect(check, false, problem, Buffer.from(sent).toString());
-  }
-
-  /** The next response, past any that repeats one or answers a notification. */
-  async #next(): Promise<Heard | undefined> {
-    const { heard } = this.#subject;
-    while (true) {
-      const answer = await this.#subject.answer(this.#timeout);
-      if (!answer) return undefined;
-      const { message: { id }, line } = answer;
-      const first = heard.find(({ message }) =>
-        !message.method && message.id === id
-      );
-      if (id != null && first !== answer && first?.line === line) {
-        this.#expect("id-echo", false, "It answered a request twice", line);
-      } else if (id == null && this.#justNotified) {
-        this.#expect("notification", false, "It answered a notification", line);
-      } else {
-        this.#justNotified = false;
-        return answer;
+  /** Runs one step of each rule, until a request gets no response. */
+  async run(step: "onOpening" | "probe" | "provoke" | "onExit"): Promise<void> {
+    let isStalled = false;
+    for (const [rule, verdict] of this.#rules(step)) {
+      try {
+        if (isStalled) verdict.unproven();
+        else await rule[step]!(this, verdict);
+      } catch (error) {
+        if (!(error instanceof NoResponse)) throw error;
+        verdict.expect(false, error.message, error.bytes);
+        isStalled = true;
       }
     }
   }
 
-  #shape(method: string, answer: Heard | undefined, shape: Shape): void {
-    const { result } = answer?.message ?? {};
-    if (!isObject(result)) return;
-    const wrong = Object.keys(shape).filter((key) => !shape[key](result[key]));
-    const problem = `The result of ${method} has no valid ${wrong.join(", ")}`;
-    this.#expect("result-fields", wrong.length === 0, problem, answer!.line);
+  /** How long to wait for the exit: at least as long as hosts do. */
+  get exitTimeout(): number {
+    return Math.max(this.plan.timeout, PROMPT_EXIT);
   }
 
-  #expect(check: Check, ok: boolean, problem: string, bytes = ""): void {
-    this.ran.add(check);
-    if (!ok) this.#subject.faults.push([check, problem, bytes.trimEnd()]);
-  }
-
-  #harmless(id: unknown = ++this.#lastId): string {
-    return this.#line(id, this.#era === "modern" ? "server/discover" : "ping");
-  }
-
-  #line(id: unknown, method: string, params?: JsonObject): string {
-    if (this.#era === "modern") {
+  /** Makes a request that the caller then writes. */
+  prepare(
+    method: string,
+    params?: JsonObject,
+    id: Request["id"] = ++this.#lastId,
+  ): Request {
+    if (this.era === "modern") {
       const _meta = {
-        [`${PREFIX}protocolVersion`]: REVISION.modern,
+        [`${PREFIX}protocolVersion`]: MODERN,
         [`${PREFIX}clientCapabilities`]: {},
         [`${PREFIX}clientInfo`]: CLIENT,
-        ...members(params?._meta),
+        ...asObject(params?._meta),
       };
       params = { ...params, _meta };
     }
-    return `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
+    const request = {
+      id,
+      method,
+      params: params ?? {},
+      line: toLine({ id, method, params }),
+      isComplete: false,
+    };
+    this.requests.push(request);
+    return request;
   }
 
-  #notify(method: string, params?: JsonObject): void {
-    this.#justNotified = true;
-    this.#subject.write(
-      `${JSON.stringify({ jsonrpc: "2.0", method, params })}\n`,
+  /** Makes a request that has no effect, and that the era requires of a server. */
+  harmless(id?: Request["id"]): Request {
+    const method = this.era === "modern" ? "server/discover" : "ping";
+    return this.prepare(method, undefined, id);
+  }
+
+  /** Writes a request, and returns its response. */
+  send(request: Request, timeout?: number): Promise<Received> {
+    this.subject.write(request.line);
+    return this.response(request, timeout);
+  }
+
+  /** Waits for a response. Throws `NoResponse`, with the cause, if none comes. */
+  async response(
+    request: Request,
+    timeout = this.plan.timeout,
+  ): Promise<Received> {
+    const earlierStray = this.stray;
+    await this.subject.waitFor(() => request.response, timeout);
+    const { response } = request;
+    request.response = undefined; // It may be large.
+    if (response) return response;
+
+    const ending = await this.subject.ending();
+    if (ending) {
+      throw new NoResponse(
+        `A request got no response: ${ending}`,
+        request.line,
+      );
+    }
+    if (this.stray && this.stray !== earlierStray) {
+      const problem = "A request got only a response that lacks its id";
+      throw new NoResponse(problem, this.stray.line);
+    }
+    throw new NoResponse(
+      `A request got no answer within ${timeout} ms, and it still runs`,
+      request.line,
     );
   }
+
+  /** Returns once the server has read, and had time to act on, all before. */
+  async catchUp(): Promise<void> {
+    await this.send(this.harmless());
+    await this.subject.pause(100); // A concurrent server may be out of order.
+  }
+
+  /** Shows each message from now on to `watcher`. */
+  watch(watcher: (received: Received) => void): void {
+    this.#watchers?.push(watcher);
+  }
+
+  notify(method: string, params?: JsonObject): void {
+    this.subject.write(toLine({ method, params }));
+  }
+
+  cancel(request: Request): void {
+    this.notify("notifications/cancelled", { requestId: request.id });
+  }
+
+  /** The rules of this revision that have `step`. */
+  #rules(step: keyof Rule): [Rule, Verdict][] {
+    return Object.entries(this.plan.rules)
+      .filter(([, rule]) => rule[step] && sourceOf(rule, this.revision))
+      .map(([name, rule]) => [rule, this.results.verdict(name)]);
+  }
+
+  #negotiate(result: unknown): void {
+    if (!isObject(result)) return;
+    const { protocolVersion, supportedVersions, capabilities, resultType } =
+      result;
+    this.capabilities = asObject(capabilities);
+    if (this.era === "modern") {
+      // Some legacy servers return `{}` for any method.
+      this.speaks = (supportedVersions ?? capabilities ?? resultType) != null;
+      return;
+    }
+    this.speaks = true;
+    this.revision = LEGACY.find((each) => each === protocolVersion) ??
+      this.revision;
+    this.notify("notifications/initialized");
+  }
+
+  #read(line: Line): void {
+    for (const [rule, verdict] of this.#rules("onLine")) {
+      rule.onLine!(line, this, verdict);
+    }
+    for (const message of line.messages) {
+      this.hasSentMessage = true;
+      const received = { message, line: line.text };
+      if (!("method" in message)) this.#match(received);
+      else if ("id" in message && this.era === "legacy") this.#reply(message);
+      this.#show(received);
+    }
+  }
+
+  /** Finds the request of a response, even if the server changed its id. */
+  #match(received: Received): void {
+    const { id, error } = received.message;
+    const exact = this.requests.find((request) => request.id === id);
+    const latest = this.requests.at(-1);
+    const isChanged = !exact && id != null && asObject(error).code !== -32700;
+    const request = isChanged ? latest : exact;
+    if (!request || request.isComplete) {
+      this.stray = received;
+      return;
+    }
+    received.request = request;
+    request.response = received;
+    request.isComplete = request === exact;
+  }
+
+  /** A message can only be judged once the revision and capabilities are known. */
+  #show(received: Received): void {
+    if (this.#watchers) {
+      for (const watcher of this.#watchers) watcher(received);
+    } else if (this.#earlyLength < MAX_EARLY) {
+      this.#earlyLength += received.line.length;
+      this.#early.push(received);
+    }
+  }
+
+  #reply({ id, method }: JsonObject): void {
+    if (typeof id === "object") return;
+    const outcome = method === "ping"
+      ? { result: {} }
+      : { error: { code: -32601, message: "Method not found" } };
+    this.subject.write(toLine({ id, ...outcome }));
+  }
+}
+
+function toLine(message: JsonObject): string {
+  return `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`;
 }

@@ -1,4 +1,4 @@
-// Finds the processes that a server started, with `ps`.
+// Finds the processes that a server started, with `ps`, and signals them.
 
 import { Buffer } from "node:buffer";
 
@@ -9,24 +9,21 @@ export interface Process {
   name: string;
 }
 
-/** Whether `ps` has worked, so that leftovers could be looked for. */
-export let canListProcesses = false;
+const isWindows = Deno.build.os === "windows";
 
-/** The live processes in a group or among `known`, and their descendants. */
+/**
+ * The live processes in a group or among `known`, and their descendants.
+ * Returns nothing where there is no `ps`.
+ */
 export async function listTree(
   group: number,
   known: Process[],
-): Promise<Process[]> {
-  const args = ["pid", "ppid", "pgid", "stat", "comm"].flatMap((
-    f,
-  ) => ["-o", `${f}=`]);
-  let listing;
-  try {
-    listing = await new Deno.Command("ps", { args: ["-A", ...args] }).output();
-  } catch {
-    return [];
-  }
-  canListProcesses ||= listing.success;
+): Promise<Process[] | undefined> {
+  if (isWindows) return undefined;
+  const columns = ["pid", "ppid", "pgid", "stat", "comm"]
+    .flatMap((column) => ["-o", `${column}=`]);
+  const listing = await tryToRun("ps", ["-A", ...columns]);
+  if (!listing?.success) return undefined;
   const all = Buffer.from(listing.stdout).toString().trim().split("\n")
     .map((row) => row.trim().split(/\s+/))
     .filter(([, , , state]) => state && !state.startsWith("Z"))
@@ -45,4 +42,40 @@ export async function listTree(
     );
   }
   return tree;
+}
+
+/** Signals a child, the group that it leads, and `others`. */
+export async function signalTree(
+  child: Deno.ChildProcess,
+  isAlive: boolean,
+  others: Process[],
+  signal: Deno.Signal,
+): Promise<void> {
+  if (!isWindows) {
+    for (const pid of [-child.pid, ...others.map(({ pid }) => pid)]) {
+      trySignal(() => Deno.kill(pid, signal));
+    }
+  } else if (isAlive) {
+    await tryToRun("taskkill", ["/PID", String(child.pid), "/T", "/F"]);
+  }
+  trySignal(() => child.kill(signal)); // This needs no unscoped --allow-run.
+}
+
+async function tryToRun(
+  program: string,
+  args: string[],
+): Promise<Deno.CommandOutput | undefined> {
+  try {
+    return await new Deno.Command(program, { args }).output();
+  } catch {
+    return undefined;
+  }
+}
+
+function trySignal(send: () => void): void {
+  try {
+    send();
+  } catch {
+    // The process ended in the meantime.
+  }
 }

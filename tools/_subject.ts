@@ -1,93 +1,90 @@
-// One process of the server that check.ts examines. It takes raw bytes, keeps
-// all that comes back, and notes what should never be on stdout.
+// One process of the server that check.ts examines: its pipes and its exit.
 //
-// It does not use `launch`, which would end the leftovers before they are seen.
+// It does not use `launch`, which would end leftover processes before they are
+// seen.
 
 import { Buffer } from "node:buffer";
-import { type Command, type JsonObject, MessageDecoder } from "../mod.ts";
-import { isObject } from "./_cli.ts";
-import { listTree, type Process } from "./_process_tree.ts";
-import { RawLines, toText } from "./_raw_lines.ts";
-import type { Check } from "./_rules.ts";
+import { delay, ignore, settlesWithin } from "../internal/wait.ts";
+import type { Command } from "../mod.ts";
+import { type Line, readLine } from "./_line.ts";
+import { listTree, type Process, signalTree } from "./_process_tree.ts";
+import { type LineEnd, LONGEST_MESSAGE, RawLines } from "./_raw_lines.ts";
 
-/** A message from the server. */
-export interface Heard {
-  message: JsonObject;
-  line: string;
-  at: number;
-}
+/** How long to wait for output or an exit that is probably on its way. */
+const MOMENT = 200;
+/** How many characters of the end of stderr are kept. */
+const STDERR_TAIL = 2000;
+/** A server that leaves this many bytes unread is sent nothing more. */
+const MAX_UNREAD = 1024 * 1024;
+/** After this many bad lines, only those that may be messages are examined. */
+const MAX_BAD_LINES = 100;
 
-/** A broken rule, with what went wrong and the bytes that show it. */
-export type Fault = [check: Check, problem: string, bytes: string];
-
-/** Hosts send SIGTERM about this long after EOF. */
-const PROMPT_EXIT = 2000;
-/** No more than this is kept of a server that floods its stdout. */
-const MAX_KEPT = 10_000;
-const hasGroups = Deno.build.os !== "windows";
-
-export function sleep(time: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, time));
-}
+/** The server cannot be checked, for a reason that breaks no rule. */
+export class CannotCheck extends Error {}
 
 export class Subject {
-  readonly heard: Heard[] = [];
-  readonly faults: Fault[] = [];
-  /** The responses that no check has taken yet. */
-  readonly answers: Heard[] = [];
-  stderr = "";
-  status?: Deno.CommandStatus;
-  /** Set once a handshake has succeeded, to answer a legacy server's pings. */
-  answersRequests = false;
-  #phase = "at start";
-  #silent = false;
+  /** How it exited, once it has. */
+  exit?: string;
+  /** Milliseconds from the end of stdin to its exit, if it exited after that. */
+  exitTime?: number;
+  isStdinClosed = false;
+  #isStdoutClosed = false;
+  #isEnding = false;
+  #stderr = "";
+  #failure?: unknown;
+  #unread = 0;
+  #badLines = 0;
+  #descendants: Process[] = [];
   readonly #child: Deno.ChildProcess;
+  readonly #exited: Promise<unknown>;
+  readonly #stderrRead: Promise<void>;
   readonly #stdin: WritableStreamDefaultWriter<Uint8Array>;
   readonly #signal: AbortSignal;
-  readonly #lines = new RawLines((bytes) => this.#hear(bytes));
-  #descendants: Process[] = [];
+  readonly #onLine: (line: Line) => void;
+  readonly #lines = new RawLines((bytes, end) => this.#take(bytes, end));
 
-  constructor({ command, args = [] }: Command, signal: AbortSignal) {
+  constructor(
+    { command, args = [] }: Command,
+    signal: AbortSignal,
+    onLine: (line: Line) => void,
+  ) {
     this.#signal = signal;
+    this.#onLine = onLine;
     this.#child = new Deno.Command(command, {
       args: [...args],
-      detached: hasGroups,
+      detached: Deno.build.os !== "windows",
       stdin: "piped",
       stdout: "piped",
       stderr: "piped",
     }).spawn();
     this.#stdin = this.#child.stdin.getWriter();
-    this.#child.status.then((status) => this.status = status);
-    this.#read();
+    this.#exited = this.#child.status.then(
+      ({ signal, code }) => this.exit = signal ?? `code ${code}`,
+      () => this.exit = "a signal", // Deno has no name for this one.
+    );
+    this.#stderrRead = this.#readStderr().catch(ignore);
+    this.#readStdout().catch((error) => this.#failure = error);
   }
 
-  /** Writes without waiting: a server that does not read must not hang us. */
+  /** Writes without waiting, because the server may not be reading. */
   write(data: string | Uint8Array): void {
-    this.#stdin.write(Buffer.from(data)).catch(() => {});
+    if (this.#unread > MAX_UNREAD) return;
+    const bytes = Buffer.from(data);
+    this.#unread += bytes.length;
+    this.#stdin.write(bytes).then(() => this.#unread -= bytes.length, ignore);
   }
 
-  /** Gives the next response, or nothing after `timeout` or the server's end. */
-  async answer(timeout: number): Promise<Heard | undefined> {
-    await this.#until(() => this.answers.length > 0 || this.#silent, timeout);
-    return this.answers.shift();
+  /** Waits until `done`, the end of its output, or `timeout`. */
+  async waitFor(done: () => unknown, timeout: number): Promise<void> {
+    const isOver = (): unknown => done() || this.#isStdoutClosed;
+    await this.#until(() => isOver() || this.exit, timeout);
+    // After an exit, the last output may still be in the pipe.
+    if (this.exit) await this.#until(isOver, MOMENT);
   }
 
-  /** Closes stdin, and notes a slow exit and what is left behind. */
-  async finish(): Promise<void> {
-    this.#phase = "at exit";
-    this.#descendants = await listTree(this.#child.pid, []);
-    this.#stdin.close().catch(() => {});
-    if (await this.#until(() => !!this.status, PROMPT_EXIT)) {
-      const left = await this.#leftovers();
-      const names = left.map(({ pid, name }) => `${name} (${pid})`).join(", ");
-      const problem = "Processes that it started outlive it";
-      if (names) this.faults.push(["leftover-process", problem, names]);
-    } else {
-      const problem = `It still runs ${PROMPT_EXIT} ms after stdin closed`;
-      this.faults.push(["exit-at-eof", problem, "(EOF)"]);
-    }
-    await this.#until(() => this.#silent, 200);
-    this.flush();
+  /** Waits for `time`, to see whether something is sent that should not be. */
+  async pause(time: number): Promise<void> {
+    await this.waitFor(() => false, time);
   }
 
   /** Takes in output that has no newline yet, such as a prompt. */
@@ -95,130 +92,109 @@ export class Subject {
     this.#lines.flush();
   }
 
-  /** Waits a little for the cause of an early end, and gives it in words. */
-  async lastWords(): Promise<string> {
-    await this.#until(() => !!this.status, 200);
-    const { signal, code } = this.status ?? {};
-    const end = this.status
-      ? `it ended with ${signal ?? `code ${code}`}`
-      : "it still runs";
-    const tail = this.stderr.trim();
-    return tail ? `${end}. Its stderr ended:\n${tail}` : end;
+  /** Closes stdin, and waits up to `timeout` for the exit and the last output. */
+  async closeStdin(timeout: number): Promise<void> {
+    this.#descendants = await listTree(this.#child.pid, []) ?? [];
+    if (await this.ending()) return this.flush();
+    this.isStdinClosed = true;
+    const start = performance.now();
+    this.#stdin.close().catch(ignore);
+    await this.#until(() => this.exit, timeout);
+    if (this.exit) this.exitTime = performance.now() - start;
+    await this.pause(MOMENT);
+    this.flush();
   }
 
-  /** Ends the server and all that it started: politely, then by force. */
-  async [Symbol.asyncDispose](): Promise<void> {
-    const { pid } = this.#child;
-    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      const tree = await listTree(pid, this.#descendants);
-      if (this.status && tree.length === 0) return;
-      this.#descendants = tree;
-      attempt(() => this.#child.kill(signal));
-      if (hasGroups) attempt(() => Deno.kill(-pid, signal));
-      for (const each of tree) attempt(() => Deno.kill(each.pid, signal));
-      for (let n = 0; n < 100 && !this.status; n++) await sleep(10);
-    }
-  }
-
-  /** Children may take a moment to follow their parent. */
-  async #leftovers(): Promise<Process[]> {
+  /** The processes that outlive it, or nothing if they cannot be listed. */
+  async leftovers(): Promise<Process[] | undefined> {
+    // Children may take a moment to follow their parent.
     for (let tries = 1;; tries++) {
       const left = await listTree(this.#child.pid, this.#descendants);
-      if (left.length === 0 || tries === 10) return left;
-      await sleep(100);
+      if (!left?.length || tries === 10) return left;
+      await delay(100, this.#signal);
     }
   }
 
-  async #until(done: () => boolean, timeout: number): Promise<boolean> {
+  /** Says how it stopped, or returns nothing if it can still respond. */
+  async ending(): Promise<string | undefined> {
+    if (this.#isStdoutClosed) await this.#until(() => this.exit, 10 * MOMENT);
+    if (this.exit) await settlesWithin(MOMENT, this.#stderrRead);
+    if (this.exit) return `it ended with ${this.exit}`;
+    return this.#isStdoutClosed ? "it closed its stdout" : undefined;
+  }
+
+  /** Adds the end of its stderr to a sentence: a dying server says why there. */
+  withStderr(sentence: string): string {
+    const tail = this.#stderr.trim();
+    return tail ? `${sentence}. Its stderr ended:\n${tail}` : sentence;
+  }
+
+  /** Ends the server and all that it started: with SIGTERM, then SIGKILL. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isEnding = true; // A line that we cut short is not its mistake.
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      const tree = await listTree(this.#child.pid, this.#descendants);
+      if (this.exit && tree?.length === 0) return;
+      this.#descendants = tree ?? [];
+      await signalTree(this.#child, !this.exit, this.#descendants, signal);
+      await settlesWithin(1000, this.#exited);
+    }
+  }
+
+  async #until(done: () => unknown, timeout: number): Promise<void> {
     const due = performance.now() + timeout;
-    while (!done() && performance.now() < due) {
-      this.#signal.throwIfAborted();
-      await sleep(2);
+    while (!done()) {
+      if (this.#failure) throw this.#failure;
+      const isLate = performance.now() >= due;
+      // Wait once more even then: a response may be in the pipe.
+      await delay(2, this.#signal);
+      if (isLate) return;
     }
-    return done();
   }
 
-  async #read(): Promise<void> {
-    const stderr = this.#child.stderr.pipeThrough(new TextDecoderStream());
-    stderr.pipeTo(
-      new WritableStream({
-        write: (text) => void (this.stderr = (this.stderr + text).slice(-2000)),
-      }),
-    );
-    for await (const chunk of this.#child.stdout) this.#lines.push(chunk);
-    this.#lines.flush();
-    this.#silent = true;
-  }
-
-  #hear(bytes: Uint8Array): void {
-    if (this.heard.length + this.faults.length >= MAX_KEPT) return;
-    const line = Buffer.from(bytes).toString();
-    const flaw = flawOf(line);
-    if (toText(bytes) === undefined) {
-      this.faults.push([
-        "utf-8",
-        "It wrote bytes that are not UTF-8",
-        escape(bytes),
-      ]);
-    } else if (flaw) {
-      const problem = `It wrote something other than a message ${this.#phase}`;
-      this.faults.push(["stdout", `${problem} (${flaw})`, line]);
+  async #readStderr(): Promise<void> {
+    const decoder = new TextDecoder();
+    for await (const chunk of paced(this.#child.stderr)) {
+      const text = decoder.decode(chunk, { stream: true });
+      this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL);
     }
-    // Take a flawed message too, so that one fault is not reported as many.
-    const message = parseLeniently(line);
-    if (!message) return;
-    const heard = { message, line, at: performance.now() };
-    this.heard.push(heard);
-    if (this.#phase === "at start") this.#phase = "while serving";
-    if (!("method" in message)) this.answers.push(heard);
-    else if ("id" in message && this.answersRequests) this.#reply(message);
   }
 
-  #reply({ id, method }: JsonObject): void {
-    const outcome = method === "ping"
-      ? { result: {} }
-      : { error: { code: -32601, message: "Method not found" } };
-    this.write(`${JSON.stringify({ jsonrpc: "2.0", id, ...outcome })}\n`);
+  async #readStdout(): Promise<void> {
+    for await (const chunk of paced(this.#child.stdout)) {
+      if (!this.#isEnding) this.#lines.push(chunk);
+    }
+    if (!this.#isEnding) this.#lines.flush();
+    this.#isStdoutClosed = true;
   }
-}
 
-/** Why a line is not a message, counting what our decoder would forgive. */
-function flawOf(line: string): string | undefined {
-  const limits = { maxMessageBytes: Infinity, maxDepth: Infinity };
-  const [frame] = new MessageDecoder(limits).push(Buffer.from(`${line}\n`));
-  if (line.startsWith("\uFEFF")) return "it starts with a BOM";
-  if (!frame) return "the line is blank";
-  if (!frame.ok) return frame.error.message.split(": ")[1];
-  const raw = JSON.parse(line);
-  const key = ["params", "result", "error"].find((key) => raw[key] === null);
-  return key && `"${key}" is null`;
-}
-
-function parseLeniently(line: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(line.slice(line.indexOf("{")));
-    if (!isObject(value)) return undefined;
-    const isAnswer = "id" in value && ("result" in value || "error" in value);
-    return "jsonrpc" in value || isAnswer ? value : undefined;
-  } catch {
-    return undefined;
+  #take(bytes: Uint8Array, end: LineEnd): void {
+    if (end === "limit" && bytes.length > LONGEST_MESSAGE) {
+      throw new CannotCheck(
+        "It wrote more than 64 MiB with no newline, which is too long to check",
+      );
+    }
+    // A flood of logs must not delay the responses among them.
+    if (this.#badLines > MAX_BAD_LINES && !mayBeMessage(bytes)) return;
+    const line = readLine(bytes, end);
+    if (line.flaw) this.#badLines++;
+    this.#onLine(line);
   }
 }
 
-/** Shows the bytes around the first that is not ASCII, as `\xE9`. */
-function escape(bytes: Uint8Array): string {
-  const start = Math.max(0, bytes.findIndex((byte) => byte > 0x7f) - 100);
-  return Buffer.from(bytes.subarray(start, start + 300)).toString("latin1")
-    .replace(
-      /[\x80-\xff]/g,
-      (char) => `\\x${char.charCodeAt(0).toString(16).toUpperCase()}`,
-    );
+function mayBeMessage({ buffer, byteOffset, length }: Uint8Array): boolean {
+  const name = '"jsonrpc"';
+  return length > name.length &&
+    Buffer.from(buffer, byteOffset, length).includes(name);
 }
 
-function attempt(action: () => void): void {
-  try {
-    action();
-  } catch {
-    // The process ended in the meantime.
+/** Lets timers and signals run: reads of a pipe that stays full never wait. */
+async function* paced<T>(stream: ReadableStream<T>): AsyncGenerator<T> {
+  let due = performance.now() + 10;
+  for await (const chunk of stream) {
+    yield chunk;
+    if (performance.now() < due) continue;
+    await delay(0);
+    due = performance.now() + 10;
   }
 }

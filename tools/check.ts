@@ -1,197 +1,136 @@
-// Tells a server's author whether its stdio is sound.
+// Tests a stdio server against the spec. The rules are listed in _rules.ts.
 
-import { type Command, type JsonObject, launch } from "../mod.ts";
+import { printable } from "../internal/report.ts";
+import { launch } from "../mod.ts";
 import {
-  interruption,
+  interruptibly,
   main,
   paint,
   parseObject,
   parseTimeout,
-  printable,
   printJson,
   UsageError,
 } from "./_cli.ts";
-import { Examination, members } from "./_examination.ts";
-import { canListProcesses } from "./_process_tree.ts";
-import {
-  type Check,
-  type Era,
-  type Finding,
-  REVISION,
-  RULES,
-  toFinding,
-} from "./_rules.ts";
-import { type Fault, type Heard, Subject } from "./_subject.ts";
+import { Examination, type Plan } from "./_examination.ts";
+import { type Report, toReport } from "./_results.ts";
+import { type Era, NO_SUCH_VERSION } from "./_rule.ts";
+import { RULES } from "./_rules.ts";
+import { CannotCheck } from "./_subject.ts";
 
 const HELP = `
 Usage: check.ts [--json] [--timeout MS] [--call NAME JSON] -- COMMAND...
 
 Starts a stdio server a few times, finds the eras that it speaks, and checks
-its stdout, framing, ids, errors, results and exit against the spec.
+its stdout, framing, ids, errors, results, notifications and exit against the
+revision that it chooses.
 
   --json            Print the report as JSON
-  --timeout MS      How long to wait for an answer (default 5000), and three
-                    times that for the server to start
+  --timeout MS      How long to wait for a response or the exit (default 5000),
+                    and three times that for the server to start
   --call NAME JSON  Also call this tool with these arguments, twice in each era,
-                    to check its result and, if it takes over 0.5 s, its
-                    cancellation. Without this, nothing has a side effect
+                    to check its result, its progress and, if it takes over
+                    0.5 s, its cancellation. Without this, nothing has a side
+                    effect
 
-Exits with 1 if a MUST is broken or nothing answers, 2 for wrong usage, and
-otherwise 0. Needs --allow-run.
+Exits with 1 if a MUST is broken or the server cannot be checked, 2 for wrong
+usage, and otherwise 0. Needs --allow-run.
 
 Example:
   deno task check -- deno run examples/server.ts
 `;
 
-interface Report {
-  eras: Era[];
-  findings: Finding[];
-  passed: Check[];
-  /** The checks that did not apply, or could not be run. */
-  skipped: Check[];
-  /** Why the server could not be checked at all. */
-  failure?: string;
-}
-
-interface Plan {
-  command: Command;
-  timeout: number;
-  call?: JsonObject;
-  signal: AbortSignal;
-}
-
-/** What one process showed when it was opened in one era. */
-interface Visit {
-  opening?: Heard;
-  speaks: boolean;
-  startTime: number;
-  lastWords?: string;
-}
-
-class Checker {
-  readonly #plan: Plan;
-  readonly #ran = new Set<Check>();
-  readonly #findings: Finding[] = [];
-
-  constructor(plan: Plan) {
-    this.#plan = plan;
-  }
-
-  async run(): Promise<Report> {
-    const startTimeout = 3 * this.#plan.timeout;
-    const legacy = await this.#visit("legacy", startTimeout);
-    // A legacy server may ignore the probe, so wait only as its start suggests.
-    const patience = 2 * legacy.startTime + this.#plan.timeout / 2;
-    const modern = await this.#visit(
-      "modern",
-      legacy.speaks ? patience : startTimeout,
-    );
-    const eras = (["modern", "legacy"] as const).filter((era) =>
-      ({ modern, legacy })[era].speaks
-    );
-
-    if (modern.speaks && !legacy.speaks && legacy.opening) {
-      const { line } = legacy.opening;
-      const problem = "Its error to initialize names no version";
-      this.#ran.add("version-hint");
-      if (!line.includes(REVISION.modern)) {
-        this.#add("modern", ["version-hint", problem, line]);
-      }
-    }
-    if (eras.length > 0) {
-      await this.#withProcess(
-        eras.at(-1)!,
-        (exam) => exam.provoke(startTimeout),
-      );
-    }
-    if (!canListProcesses) this.#ran.delete("leftover-process");
-
-    const findings = this.#findings;
-    const clean = (Object.keys(RULES) as Check[])
-      .filter((name) => !findings.some(({ check }) => check === name));
-    const answer = modern.opening ?? legacy.opening;
-    return {
-      eras,
-      findings,
-      passed: clean.filter((check) => this.#ran.has(check)),
-      skipped: clean.filter((check) => !this.#ran.has(check)),
-      failure: eras.length > 0
-        ? undefined
-        : "Neither initialize nor server/discover got a result: " +
-          (answer?.line ?? legacy.lastWords),
-    };
-  }
-
-  #visit(era: Era, timeout: number): Promise<Visit> {
-    return this.#withProcess(era, async (exam, subject) => {
-      const start = performance.now();
-      const opening = await exam.open(timeout);
-      const startTime = performance.now() - start;
-      const speaks = !!opening && isOpening(era, opening);
-      if (speaks) await exam.examine(opening, this.#plan.call);
-      const lastWords = opening ? undefined : await subject.lastWords();
-      if (!opening) subject.flush();
-      return { opening, speaks, startTime, lastWords };
-    });
-  }
-
-  async #withProcess<T>(
+/** Starts the server up to three times, and adds each process to `exams`. */
+async function examine(plan: Plan, exams: Examination[]): Promise<void> {
+  async function withProcess(
     era: Era,
-    use: (exam: Examination, subject: Subject) => Promise<T>,
-  ): Promise<T> {
-    const { command, timeout, signal } = this.#plan;
-    await using subject = await start(command, signal);
-    const exam = new Examination(subject, era, timeout);
-    const result = await use(exam, subject);
-    for (const check of exam.ran) this.#ran.add(check);
-    for (const fault of subject.faults) this.#add(era, fault);
-    return result;
+    use: (exam: Examination) => Promise<void>,
+  ): Promise<Examination> {
+    const exam = await start(plan, era);
+    await using _ = exam.subject;
+    exams.push(exam);
+    await use(exam);
+    return exam;
   }
 
-  /** Keeps one finding for each problem, at the firmest level that it has. */
-  #add(era: Era, [check, problem, bytes]: Fault): void {
-    const finding = toFinding(check, era, problem, bytes);
-    const same = this.#findings.find((each) =>
-      each.check === check && each.problem === problem
-    );
-    if (!same) this.#findings.push(finding);
-    else if (same.level !== finding.level && era === "modern") {
-      Object.assign(same, finding);
+  const startTimeout = 3 * plan.timeout;
+  let silence = "";
+  const legacy = await withProcess("legacy", async (exam) => {
+    await exam.open(startTimeout);
+    if (exam.speaks) await exam.examine();
+    else if (!exam.opening) {
+      silence = exam.subject.withStderr(await explainSilence(exam));
     }
+  });
+  const modern = await withProcess("modern", async (exam) => {
+    if (!legacy.speaks) exam.refusal = legacy.opening;
+    // A legacy server may ignore the probe, so wait only as its start suggests.
+    const patience = 2 * legacy.startTime + plan.timeout / 2;
+    await exam.open(legacy.speaks ? patience : startTimeout);
+    if (exam.speaks) await exam.examine();
+  });
+  if (!legacy.speaks && !modern.speaks) {
+    const response = modern.opening ?? legacy.opening;
+    throw new CannotCheck(
+      "Neither initialize nor server/discover got a result: " +
+        (response?.line.slice(0, 1000) ?? silence),
+    );
   }
+  await withProcess(legacy.speaks ? "legacy" : "modern", async (exam) => {
+    await exam.open(startTimeout, NO_SUCH_VERSION);
+    if (exam.speaks) await exam.run("provoke");
+  });
 }
 
-/** Some legacy servers answer any method with `{}`. That is not being modern. */
-function isOpening(era: Era, { message: { result } }: Heard): boolean {
-  if (era === "legacy") return !!result;
-  const { supportedVersions, capabilities, resultType } = members(result);
-  return (supportedVersions ?? capabilities ?? resultType) !== undefined;
-}
-
-async function start(command: Command, signal: AbortSignal): Promise<Subject> {
+async function start(plan: Plan, era: Era): Promise<Examination> {
+  plan.signal.throwIfAborted();
   try {
-    return new Subject(command, signal);
+    return new Examination(plan, era);
   } catch (error) {
-    await launch(command).close(); // Fails the same way, and names the cure.
+    await launch(plan.command).close(); // Fails the same way, and names the fix.
     throw error;
   }
 }
 
-function print({ eras, findings, passed, skipped }: Report): void {
+/** Says why the first request got no response in time. */
+async function explainSilence(exam: Examination): Promise<string> {
+  const { subject, requests: [request], startTime } = exam;
+  // Stdin is closed by now, unless the server responded or stopped first.
+  if (!subject.isStdinClosed) {
+    return request.response
+      ? "it did not end its response with a newline"
+      : await subject.ending() ?? "it still runs";
+  }
+  if (exam.results.isBroken("stdout") && !request.response) {
+    return "what it wrote is not a response";
+  }
+  return `it did not respond within ${(startTime / 1000).toFixed(1)} s. Does ` +
+    "it flush stdout after each message? If it starts slowly, raise --timeout";
+}
+
+async function check(plan: Plan): Promise<Report> {
+  const exams: Examination[] = [];
+  try {
+    await examine(plan, exams);
+    return toReport(plan.rules, exams);
+  } catch (error) {
+    if (!(error instanceof CannotCheck)) throw error;
+    return toReport(plan.rules, exams, error.message);
+  }
+}
+
+function print({ eras, findings, passed, skipped, notSeen }: Report): void {
   const colours = { MUST: 31, SHOULD: 33, advice: 36 };
   console.log(`Eras: ${eras.join(", ") || "none"}\n`);
   for (const { level, check, problem, section, bytes, cure } of findings) {
-    console.log(
-      `${paint(colours[level], level, Deno.stdout)} ${check}: ${
-        printable(problem)
-      }`,
-    );
-    console.log(
-      `  Spec:  ${section}\n  Bytes: ${printable(bytes)}\n  Cure:  ${cure}\n`,
-    );
+    const label = paint(colours[level], level, Deno.stdout);
+    console.log(`${label} ${check}: ${printable(problem)}`);
+    console.log(`  Spec:  ${section}`);
+    console.log(`  Bytes: ${printable(bytes)}`);
+    console.log(`  Cure:  ${cure}\n`);
   }
   console.log(`Passed: ${passed.join(", ") || "none"}`);
   if (skipped.length > 0) console.log(`Not run: ${skipped.join(", ")}`);
+  if (notSeen.length > 0) console.log(`Not seen: ${notSeen.join(", ")}`);
 }
 
 await main("check", HELP, {
@@ -205,14 +144,13 @@ await main("check", HELP, {
       "The only words before -- are those of --call NAME JSON",
     );
   }
-  const report = await new Checker({
-    command,
-    timeout: parseTimeout(flags.timeout ?? "5000"),
-    call: flags.call === undefined
-      ? undefined
-      : { name: flags.call, arguments: parseObject(words[0], "The arguments") },
-    signal: interruption(),
-  }).run();
+  const timeout = parseTimeout(flags.timeout ?? "5000");
+  const call = flags.call === undefined
+    ? undefined
+    : { name: flags.call, arguments: parseObject(words[0], "The arguments") };
+  const report = await interruptibly((signal) =>
+    check({ command, rules: RULES, timeout, call, signal })
+  );
   if (flags.json) printJson(report);
   else print(report);
   if (report.failure) throw new Error(report.failure);

@@ -1,16 +1,25 @@
 // Stands between a host and its server, and records their three streams.
 
+import { ignore, settlesWithin } from "../internal/wait.ts";
 import { claimStdio, launch } from "../mod.ts";
 import { Capture, type CaptureRecord } from "./_capture.ts";
-import { main, printableLines, UsageError } from "./_cli.ts";
+import {
+  ENDING_SIGNALS,
+  main,
+  onSignals,
+  printableLines,
+  UsageError,
+} from "./_cli.ts";
 import { RawLines } from "./_raw_lines.ts";
+import { writeToStderr } from "./_stderr.ts";
 
 const HELP = `
 Usage: tap.ts --out FILE -- COMMAND...
 
 Runs a stdio server, passes its three streams through unchanged, and appends
 each line to FILE as a JSON record. Put it in a host's config in the server's
-place. The capture holds all that was said, secrets too.
+place. The capture holds all that was said, secrets too. A signal is passed on
+to the server, which is ended if it then stays.
 
 Exits with the server's code, 1 if it cannot start, or 2 for wrong usage.
 Needs --allow-run, and --allow-read and --allow-write for FILE.
@@ -20,8 +29,10 @@ Example:
 `;
 
 const SIGNALS: Deno.Signal[] = Deno.build.os === "windows"
-  ? ["SIGINT", "SIGTERM"]
-  : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2"];
+  ? ENDING_SIGNALS
+  : [...ENDING_SIGNALS, "SIGUSR2"];
+/** After a signal, the milliseconds that the host has to read the last output. */
+const LAST_OUTPUT = 1000;
 
 /** A host gets the exact bytes. Only a person's terminal gets them escaped. */
 function forTerminal(): (chunk: Uint8Array) => Uint8Array {
@@ -44,8 +55,8 @@ await main("tap", HELP, {
     stream: CaptureRecord["stream"],
     isTerminal = false,
   ): TransformStream<Uint8Array, Uint8Array> {
-    const lines = new RawLines((bytes, partial) =>
-      capture.add(server.pid, stream, bytes, partial)
+    const lines = new RawLines((bytes, end) =>
+      capture.add(server.pid, stream, bytes, end !== "newline")
     );
     recorders.push(lines);
     const escape = isTerminal ? forTerminal() : undefined;
@@ -62,27 +73,30 @@ await main("tap", HELP, {
   const stdout = record("stdout", Deno.stdout.isTerminal());
   const stderr = record("stderr", Deno.stderr.isTerminal());
   const host = claimStdio();
-  for (const signal of SIGNALS) {
-    Deno.addSignalListener(signal, () => {
-      try {
-        Deno.kill(server.pid, signal);
-      } catch {
-        server.close(); // It is gone, or --allow-run is scoped.
-      }
-    });
-  }
+  const signalled = Promise.withResolvers<void>();
+  const stopListening = onSignals(SIGNALS, (signal) => {
+    try {
+      Deno.kill(server.pid, signal);
+    } catch {
+      // It is gone, --allow-run is scoped, or Windows has no such signal.
+    }
+    if (ENDING_SIGNALS.includes(signal)) signalled.resolve();
+  });
   const server = launch({ ...command, stderr: stderr.writable });
+  signalled.promise.then(() => server.close());
 
   // A pipe that one side closes is closed for the other, and is no failure.
-  const ignore = (): void => {};
   host.readable.pipeThrough(stdin).pipeTo(server.writable).catch(ignore);
-  const output = Promise.allSettled([
-    server.readable.pipeThrough(stdout).pipeTo(host.writable),
-    // Since the claim, this is a way to stderr that outlasts a closed pipe.
-    stderr.readable.pipeTo(Deno.stdout.writable),
-  ]);
+  const output = server.readable.pipeThrough(stdout).pipeTo(host.writable)
+    .catch(ignore);
+  const logs = stderr.readable.pipeTo(
+    new WritableStream({ write: writeToStderr }),
+  );
   const { code } = await server.status;
-  await Promise.all([stderr.writable.close(), output, server.close()]);
+  await Promise.all([stderr.writable.close(), logs, server.close()]);
+  await Promise.race([output, signalled.promise]);
+  await settlesWithin(LAST_OUTPUT, output);
   for (const lines of recorders) lines.flush();
+  stopListening();
   return code;
 });

@@ -1,0 +1,177 @@
+// Each rule of tools/check.ts, with a server that breaks only that rule.
+
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { RULES } from "../tools/_rules.ts";
+import {
+  isAlive,
+  isWindows,
+  LEGACY,
+  MODERN,
+  permitted,
+  rogue,
+  tempFolder,
+} from "./helpers.ts";
+import { checkReport, ruleBreaker } from "./helpers/check.ts";
+
+/** A server's arguments, its one finding, words of that, and check's flags. */
+type Case = [server: string, finding: string, text: string, flags?: string[]];
+
+/** For a server that leaves a request with no response. */
+const IMPATIENT = ["--timeout", "2000"];
+const CALL = ["--call", "work", "{}"];
+const SLOW_CALL = ["--call", "work", '{"time":700}'];
+
+/** The arguments are those of fixtures/rogue.ts. */
+const WIRE_CASES: Case[] = [
+  ["banner", "MUST stdout", "at start"],
+  ["bom legacy", "MUST stdout", "BOM"],
+  ["chatty modern", "MUST stdout", "while serving"],
+  ["farewell legacy", "MUST stdout", "at exit"],
+  ["null-error legacy", "MUST stdout", "is null"],
+  ["latin1 legacy", "MUST utf-8", "\\xE9"],
+  ["numeric-ids legacy", "MUST id-echo", '"id":7'],
+  ["drops-zero legacy", "MUST id-echo", '"id":0', IMPATIENT],
+  ["twice modern", "MUST id-echo", "twice"],
+  ["splits-characters modern", "MUST split-write", "\uFFFD"],
+  [
+    "first-line-only legacy",
+    "MUST merged-writes",
+    "2 got no answer",
+    IMPATIENT,
+  ],
+  ["answers-anything legacy", "MUST unknown-method", "got a result"],
+  ["drops-unknown modern", "MUST unknown-method", "no answer", IMPATIENT],
+  ["wrong-code legacy", "advice unknown-method-code", "-32603"],
+  ["answers-notifications legacy", "MUST notification", "What?"],
+  ["answers-notifications modern", "MUST notification", "What?"],
+  ["ignores-junk legacy", "advice malformed-line", "{oops"],
+  ["dies-on-junk modern", "advice malformed-line", "code 1"],
+  ["any-version legacy", "MUST version", "1900-01-01"],
+  ["any-version modern", "MUST version", "-32022"],
+  ["no-hint modern", "SHOULD version-hint", "-32601"],
+  ["any-meta modern", "MUST required-meta", "clientCapabilities"],
+  ["no-hints modern", "MUST result-fields", "ttlMs, cacheScope"],
+  ["anonymous legacy", "MUST result-fields", "serverInfo"],
+  ["anonymous modern", "SHOULD server-info", "name itself"],
+  ["no-ping legacy", "MUST ping", "-32601"],
+  ["asks modern", "MUST no-requests", "roots/list"],
+  ["ignores-cancel modern", "MUST cancellation", '"content"', CALL],
+  ["ignores-cancel legacy", "SHOULD cancellation", '"content"', CALL],
+  [
+    "ignore-eof ignore-term modern",
+    "SHOULD exit-at-eof",
+    "still runs",
+    IMPATIENT,
+  ],
+  ["stubborn-child legacy", "advice leftover-process", "("],
+];
+
+/** The arguments are those of fixtures/rule_breaker.ts. */
+// deno-fmt-ignore
+const CONTENT_CASES: Case[] = [
+  ["2025-06-18 batch", "MUST stdout", "batch"],
+  [`${LEGACY} no-newline`, "MUST stdout", "no newline", IMPATIENT],
+  [`${LEGACY} no-flush`, "advice flush", "only after stdin", IMPATIENT],
+  [`${LEGACY} exits-on-junk`, "advice malformed-line", "ended with code 0 {oops"],
+  ["1.0", "MUST version", '"1.0"'],
+  [`${MODERN} no-versions`, "MUST version", "supportedVersions"],
+  [`${LEGACY} pong`, "MUST ping", "not empty"],
+  [`${MODERN} lacks-prompts/list`, "MUST declared-lists", "declares prompts"],
+  [`${LEGACY} lacks-resources/list`, "advice declared-lists", "declares resources"],
+  [`${MODERN} exits-on-list`, "MUST declared-lists", "ended with code 4"],
+  [`${MODERN} lacks-tools/list`, "MUST tools-list", "-32601"],
+  [`${LEGACY} lacks-tools/list`, "MUST tools-list", "-32601"],
+  [`${MODERN} mixed-scope`, "MUST cache-scope", "tools/list"],
+  [`${LEGACY} undeclared-prompts`, "MUST undeclared-lists", "has prompts"],
+  [`${MODERN} unasked-progress`, "MUST progress-token", "no request"],
+  [`${LEGACY} late-progress`, "MUST progress-token", "after the response", CALL],
+  [`${MODERN} stuck-progress`, "MUST progress-order", "from 1 to 1", CALL],
+  [`${MODERN} asks-input`, "MUST input-required", "declared none", CALL],
+  ["2025-06-18 no-structure", "MUST structured-content", "outputSchema", CALL],
+  [`${MODERN} responds-to-cancel`, "MUST cancellation", "Request cancelled", SLOW_CALL],
+  [`${LEGACY} responds-to-cancel`, "SHOULD cancellation", "Request cancelled", SLOW_CALL],
+  [`${LEGACY} no-input-schema`, "MUST result-fields", "tools[0].inputSchema"],
+  [`${LEGACY} array-output`, "MUST result-fields", "outputSchema.type"],
+  [`${LEGACY} bad-capability`, "MUST result-fields", "capabilities.resources"],
+  [`${MODERN} nameless-prompt`, "MUST result-fields", "prompts[0].name"],
+  [`${MODERN} fractional-ttl`, "MUST result-fields", "ttlMs"],
+  ["2024-11-05 audio", "MUST result-fields", "content[0].type", CALL],
+  [`${MODERN} banana`, "MUST result-type", "banana"],
+  [`${MODERN} reserved-code`, "MUST error-code", "-32002"],
+  [`${LEGACY} same-id`, "MUST request-id", "twice"],
+  [`${LEGACY} asks-roots`, "MUST negotiated-capabilities", "roots/list"],
+  ["2025-03-26 undeclared-change", "SHOULD negotiated-capabilities", "tools.listChanged"],
+  [`${MODERN} unasked-log`, "MUST logging", "no logLevel"],
+  [`${LEGACY} undeclared-log`, "MUST logging", "does not declare"],
+  [`${MODERN} unasked-change`, "MUST unasked-notification", "list_changed"],
+  [`${MODERN} unasked-cancel`, "MUST unasked-notification", "cancelled"],
+  [`${LEGACY} bad-level`, "MUST notification-fields", "params.level"],
+  [`${MODERN} no-acknowledgment`, "MUST subscription", "no acknowledgment", IMPATIENT],
+  [`${MODERN} early-change`, "MUST subscription", "before the acknowledgment"],
+  [`${MODERN} untagged`, "MUST subscription", "subscriptionId"],
+  [`${MODERN} generous`, "MUST subscription", "more than"],
+  [`${LEGACY} slow-exit`, "advice slow-exit", "It exits, but"],
+];
+
+/** A check mostly waits, so four run at a time. Each case is then a step. */
+function testCases(
+  name: string,
+  cases: Case[],
+  check: (args: string[], flags: string[]) => ReturnType<typeof checkReport>,
+) {
+  Deno.test(name, { ignore: !permitted }, async (test) => {
+    const lanes: Promise<unknown>[] = [];
+    const reports = cases.map(([server, , , flags = []], index) => {
+      const start = () => check(server.split(" "), flags);
+      return lanes[index % 4] = Promise.resolve(lanes[index % 4]).then(
+        start,
+        start,
+      );
+    });
+    await Promise.allSettled(reports);
+
+    for (const [index, [server, finding, text]] of cases.entries()) {
+      await test.step(`${finding} in: ${server}`, async () => {
+        const { code, found, findings, passed, failure } = await reports[index];
+        assertEquals(found, [finding]);
+        assertEquals(code, failure || finding.startsWith("MUST") ? 1 : 0);
+        const [{ check, problem, bytes, section, cure }] = findings;
+        assertStringIncludes(`${problem} ${bytes}`, text);
+        const [revision = "202"] = /^202\S+/.exec(server) ?? [];
+        assert(section.startsWith(revision), section);
+        assert(bytes, "It shows no bytes");
+        assert(cure, "It names no fix");
+        assert(!passed.includes(check), "It is also listed as passed");
+      });
+    }
+  });
+}
+
+testCases(
+  "check finds the one rule of the wire that a server breaks, and ends it",
+  // Finding leftover processes needs POSIX's process groups.
+  WIRE_CASES.filter(([, finding]) => !isWindows || !/leftover/.test(finding)),
+  async (args, flags) => {
+    using folder = tempFolder();
+    const log = `${folder.path}/log`;
+    const report = await checkReport(rogue(...args, `log=${log}`), ...flags);
+    const pids = Deno.readTextFileSync(log)
+      .match(/(?<=^(start|helper) )\d+/gm)!.map(Number);
+    // Windows reuses a process id at once, so there it may be another check's.
+    if (!isWindows) assertEquals(pids.filter(isAlive), []);
+    return report;
+  },
+);
+
+testCases(
+  "check finds the one rule about messages that a server breaks",
+  CONTENT_CASES,
+  ([revision, ...flaw], flags) =>
+    checkReport(ruleBreaker(revision, ...flaw), ...flags),
+);
+
+Deno.test("each rule of check has a server that breaks it", () => {
+  const broken = [...WIRE_CASES, ...CONTENT_CASES]
+    .map(([, finding]) => finding.split(" ")[1]);
+  assertEquals(new Set(broken), new Set(Object.keys(RULES)));
+});

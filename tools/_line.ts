@@ -1,0 +1,93 @@
+// One line of a server's stdout, as check.ts reads it: strictly to say what is
+// wrong with it, and leniently so that one mistake is not reported as many.
+
+import { Buffer, isUtf8 } from "node:buffer";
+import { type Frame, type JsonObject, MessageDecoder } from "../mod.ts";
+import { isObject } from "./_cli.ts";
+import type { LineEnd } from "./_raw_lines.ts";
+
+export interface Line {
+  text: string;
+  /** If the bytes are not UTF-8, an excerpt that shows them as `\xE9`. */
+  notUtf8?: string;
+  /** Why it is not a message or a batch of messages. */
+  flaw?: string;
+  isBatch: boolean;
+  /** The messages that it was meant to hold. */
+  messages: JsonObject[];
+}
+
+export function readLine(bytes: Uint8Array, end: LineEnd): Line {
+  if (end === "limit") {
+    const text = Buffer.from(bytes.subarray(0, 1000)).toString();
+    return { text, flaw: "it is not JSON", isBatch: false, messages: [] };
+  }
+  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+  const notUtf8 = isUtf8(bytes) ? undefined : escape(bytes);
+  const frame = decode(text);
+  if (frame?.ok === false && frame.error.kind === "depth") {
+    // Parsing this could take gigabytes.
+    return { text, notUtf8, flaw: flawOf(frame), isBatch: false, messages: [] };
+  }
+  const batch = text.startsWith("[") ? parse(text) : undefined;
+  const isBatch = Array.isArray(batch) && batch.length > 0;
+  const values: unknown[] = isBatch
+    ? batch
+    : [parse(text.slice(text.indexOf("{")))];
+  let flaw = isBatch ? flawOfBatch(values) : flawOf(frame, values[0]);
+  if (text.startsWith("\uFEFF")) flaw = "it starts with a BOM";
+  if (end === "flush") flaw ??= "no newline ends it";
+  return {
+    text,
+    notUtf8,
+    flaw,
+    isBatch,
+    messages: values.filter(looksLikeMessage),
+  };
+}
+
+function decode(text: string): Frame | undefined {
+  const decoder = new MessageDecoder({ maxMessageBytes: Infinity });
+  return decoder.push(Buffer.from(`${text}\n`))[0];
+}
+
+/** Why a line is not a message, counting what our decoder would forgive. */
+function flawOf(frame: Frame | undefined, value?: unknown): string | undefined {
+  if (!frame) return "the line is blank";
+  if (!frame.ok) return frame.error.message.split(": ")[1];
+  const key = ["params", "result", "error"]
+    .find((key) => isObject(value) && value[key] === null);
+  return key && `"${key}" is null`;
+}
+
+function flawOfBatch(values: unknown[]): string | undefined {
+  for (const value of values) {
+    if (!looksLikeMessage(value)) return "it is not a JSON object";
+    const flaw = flawOf(decode(JSON.stringify(value)), value);
+    if (flaw) return flaw;
+  }
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function looksLikeMessage(value: unknown): value is JsonObject {
+  if (!isObject(value)) return false;
+  const isResponse = "id" in value && ("result" in value || "error" in value);
+  return "jsonrpc" in value || isResponse;
+}
+
+/** Shows the bytes around the first that is not ASCII, as `\xE9`. */
+function escape(bytes: Uint8Array): string {
+  const start = Math.max(0, bytes.findIndex((byte) => byte > 0x7f) - 100);
+  return Buffer.from(bytes.subarray(start, start + 300)).toString("latin1")
+    .replace(
+      /[\x80-\xff]/g,
+      (char) => `\\x${char.charCodeAt(0).toString(16).toUpperCase()}`,
+    );
+}

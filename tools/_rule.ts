@@ -1,0 +1,73 @@
+// What a rule of check.ts is. The rules themselves are listed in _rules.ts.
+
+import type { Examination, Received } from "./_examination.ts";
+import type { Line } from "./_line.ts";
+
+export type Era = "modern" | "legacy";
+/** How firmly the spec asks for a rule. `advice` is where it is silent. */
+export type Level = "MUST" | "SHOULD" | "advice";
+/** A rule's level, and the page and section of the spec that state it. */
+export type Source = [level: Level, section: string];
+
+export const MODERN = "2026-07-28";
+/** The revisions that `initialize` can select, newest first. */
+export const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+/** The prefix of the spec's `_meta` keys. */
+export const PREFIX = "io.modelcontextprotocol/";
+/** Hosts send SIGTERM about this many milliseconds after they close stdin. */
+export const PROMPT_EXIT = 2000;
+/** A version that no server can support. */
+export const NO_SUCH_VERSION = "1900-01-01";
+
+/** Where a rule records what one process showed. */
+export interface Verdict {
+  /**
+   * Records that the rule held or, if not `ok`, a finding. `bytes` is what the
+   * server wrote or, where it wrote nothing, what it was sent.
+   */
+  expect(ok: boolean, problem: string, bytes: string): void;
+  /** Keeps the rule from passing, even if it held on another process. */
+  unproven(): void;
+}
+
+type Step<T = void | Promise<void>> = (
+  exam: Examination,
+  verdict: Verdict,
+) => T;
+
+/**
+ * One rule: where the spec states it, how to fix a server that breaks it, and
+ * the steps that test it. A step that gets no response to a request ends with
+ * a finding for its rule.
+ */
+export interface Rule {
+  /** By era, or by revision where that differs. It applies nowhere else. */
+  spec: {
+    modern?: Source;
+    legacy?: Source;
+    [revision: string]: Source | undefined;
+  };
+  fix: string;
+  /** Sees each line of stdout, in every process. */
+  onLine?(line: Line, exam: Examination, verdict: Verdict): void;
+  /** Runs after the first request of each process, whatever came of it. */
+  onOpening?: Step;
+  /** Returns a function that sees each message of an era that the server speaks. */
+  watch?: Step<(received: Received) => void>;
+  /** Sends requests that do no harm to a correct server. */
+  probe?: Step;
+  /** Sends what may end the server, to a process that is started for this. */
+  provoke?: Step;
+  /** Runs once stdin is closed, and the server has exited or the timeout passed. */
+  onExit?: Step;
+}
+
+/** The `spec` of a rule that is a MUST in both eras. */
+export function must(modern: string, legacy = modern): Rule["spec"] {
+  return { modern: ["MUST", modern], legacy: ["MUST", legacy] };
+}
+
+/** Where `revision` states a rule, if it has the rule. */
+export function sourceOf({ spec }: Rule, revision: string): Source | undefined {
+  return spec[revision] ?? (revision === MODERN ? spec.modern : spec.legacy);
+}

@@ -1,0 +1,49 @@
+// The rules about what happens when the client closes stdin.
+
+import { PROMPT_EXIT, type Rule } from "./_rule.ts";
+
+const SHUTDOWN = "basic/transports/stdio#shutdown";
+const LEGACY_SHUTDOWN = "basic/lifecycle#shutdown";
+const ADVICE: Rule["spec"] = {
+  modern: ["advice", SHUTDOWN],
+  legacy: ["advice", LEGACY_SHUTDOWN],
+};
+
+export const EXIT_RULES: Record<string, Rule> = {
+  "exit-at-eof": {
+    spec: { ...ADVICE, modern: ["SHOULD", SHUTDOWN] },
+    fix: "Exit when stdin ends, even if a timer or a socket is open. If the " +
+      "server is only slow to exit, raise --timeout.",
+    onExit({ subject, exitTimeout }, verdict): void {
+      if (!subject.isStdinClosed) return verdict.unproven();
+      const problem = `It still runs ${exitTimeout} ms after stdin closed`;
+      verdict.expect(subject.exitTime !== undefined, problem, "(EOF)");
+    },
+  },
+
+  "slow-exit": {
+    spec: ADVICE,
+    fix: `Finish within ${PROMPT_EXIT} ms of the end of stdin, after which ` +
+      "hosts send SIGTERM.",
+    onExit({ subject: { exitTime } }, verdict): void {
+      if (exitTime === undefined) return verdict.unproven();
+      const seconds = (exitTime / 1000).toFixed(1);
+      const problem = `It exits, but ${seconds} s after stdin closed`;
+      verdict.expect(exitTime <= PROMPT_EXIT, problem, "(EOF)");
+    },
+  },
+
+  "leftover-process": {
+    spec: ADVICE,
+    fix: "End your child processes before you exit.",
+    async onExit({ subject }, verdict): Promise<void> {
+      const left = subject.exit && await subject.leftovers();
+      if (!left) return verdict.unproven();
+      verdict.expect(
+        left.length === 0,
+        "Processes that it started outlive it",
+        left.map(({ pid, name }) => `${name} (${pid})`).join(", "),
+      );
+    },
+  },
+};

@@ -1,0 +1,117 @@
+// The rules of versions, and of the requests that each era requires.
+
+import { asObject, isObject } from "./_cli.ts";
+import {
+  LEGACY,
+  MODERN,
+  must,
+  NO_SUCH_VERSION,
+  PREFIX,
+  type Rule,
+} from "./_rule.ts";
+
+/** The official SDK also accepts this draft, which the spec no longer lists. */
+const KNOWN_TO_INITIALIZE: unknown[] = [...LEGACY, "2024-10-07"];
+
+export const HANDSHAKE_RULES: Record<string, Rule> = {
+  "version": {
+    spec: must(
+      "basic/versioning#protocol-version-negotiation",
+      "basic/lifecycle#version-negotiation",
+    ),
+    fix: "Refuse an unknown version in _meta with -32022, `supported` and " +
+      "`requested`. In `initialize` and `server/discover`, return the " +
+      "revisions that you support.",
+    async onOpening(
+      { era, opening, requests, subject },
+      verdict,
+    ): Promise<void> {
+      if (!opening && requests[0].params.protocolVersion === NO_SUCH_VERSION) {
+        const ending = await subject.ending() ?? "it still runs";
+        const problem = "An initialize with an unknown version got no response";
+        return verdict.expect(
+          false,
+          `${problem}, and ${ending}`,
+          requests[0].line,
+        );
+      }
+      // The spec's own example refuses `initialize` with an error, so that passes.
+      const { protocolVersion, supportedVersions } = asObject(
+        opening?.message.result,
+      );
+      if (era === "legacy" && typeof protocolVersion === "string") {
+        verdict.expect(
+          KNOWN_TO_INITIALIZE.includes(protocolVersion),
+          `It chose "${protocolVersion}", which is no revision that has initialize`,
+          opening!.line,
+        );
+      } else if (era === "modern" && Array.isArray(supportedVersions)) {
+        verdict.expect(
+          supportedVersions.includes(MODERN),
+          `It accepted ${MODERN}, but its supportedVersions lacks that`,
+          opening!.line,
+        );
+      }
+    },
+    async probe(exam, verdict): Promise<void> {
+      if (exam.era === "legacy") return;
+      const _meta = { [`${PREFIX}protocolVersion`]: NO_SUCH_VERSION };
+      const request = exam.prepare("server/discover", { _meta });
+      const { message, line } = await exam.send(request);
+      const { code, data } = asObject(message.error);
+      const { supported, requested } = asObject(data);
+      const ok = code === -32022 && requested === NO_SUCH_VERSION &&
+        Array.isArray(supported) && supported.includes(MODERN);
+      verdict.expect(ok, "An unknown version got no proper -32022", line);
+    },
+  },
+
+  "version-hint": {
+    spec: {
+      modern: [
+        "SHOULD",
+        "basic/versioning#backward-compatibility-with-initialization-based-versions",
+      ],
+    },
+    fix: "Name the supported versions in the error response to `initialize`.",
+    probe({ refusal }, verdict): void {
+      if (!refusal) return;
+      const problem = "Its error to initialize names no version";
+      verdict.expect(refusal.line.includes(MODERN), problem, refusal.line);
+    },
+  },
+
+  "required-meta": {
+    spec: { modern: ["MUST", "basic#_meta"] },
+    fix: "Refuse a request that lacks a required _meta field with -32602.",
+    async probe(exam, verdict): Promise<void> {
+      const _meta = { [`${PREFIX}clientCapabilities`]: undefined };
+      const request = exam.prepare("server/discover", { _meta });
+      const { message, line } = await exam.send(request);
+      const problem = "A request with no clientCapabilities got no -32602";
+      verdict.expect(asObject(message.error).code === -32602, problem, line);
+    },
+  },
+
+  "server-info": {
+    spec: { modern: ["SHOULD", "basic#_meta"] },
+    fix: "Put io.modelcontextprotocol/serverInfo in each result's _meta.",
+    watch: (_, verdict) => ({ message: { result }, line }) => {
+      if (!isObject(result)) return;
+      const info = asObject(result._meta)[`${PREFIX}serverInfo`];
+      verdict.expect(isObject(info), "It does not name itself", line);
+    },
+  },
+
+  "ping": {
+    spec: { legacy: ["MUST", "basic/utilities/ping"] },
+    fix: "Respond to `ping` with an empty result.",
+    async probe(exam, verdict): Promise<void> {
+      const { message: { result }, line } = await exam.send(exam.harmless());
+      verdict.expect(isObject(result), "It refused a ping", line);
+      const isEmpty = Object.keys(asObject(result))
+        .every((key) => key === "_meta");
+      verdict.expect(isEmpty, "Its result for a ping is not empty", line);
+    },
+  },
+};

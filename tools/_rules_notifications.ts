@@ -1,0 +1,220 @@
+// The rules about what a server sends of its own accord. check.ts declares no
+// capability, and asks for no logs that the server may send.
+
+import type { JsonObject } from "../mod.ts";
+import { asObject } from "./_cli.ts";
+import type { Examination, Received, Request } from "./_examination.ts";
+import { must, PREFIX, type Rule } from "./_rule.ts";
+import { NOTIFICATION_SHAPES } from "./_shapes.ts";
+
+const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
+
+/** Each change that a server can announce: its capability, and its filter key. */
+const CHANGES = new Map<unknown, [feature: string, flag: string, key: string]>([
+  ["notifications/tools/list_changed", [
+    "tools",
+    "listChanged",
+    "toolsListChanged",
+  ]],
+  ["notifications/prompts/list_changed", [
+    "prompts",
+    "listChanged",
+    "promptsListChanged",
+  ]],
+  ["notifications/resources/list_changed", [
+    "resources",
+    "listChanged",
+    "resourcesListChanged",
+  ]],
+  ["notifications/resources/updated", [
+    "resources",
+    "subscribe",
+    "resourceSubscriptions",
+  ]],
+]);
+
+/** The requests that need a capability of the client. */
+const CLIENT_FEATURES = /^(roots|sampling|elicitation|tasks)\//;
+
+/** The `subscriptions/listen` request that a notification is tagged with. */
+function subscriptionOf(
+  exam: Examination,
+  message: JsonObject,
+): Request | undefined {
+  const tag =
+    asObject(asObject(message.params)._meta)[`${PREFIX}subscriptionId`];
+  return exam.requests.find(({ id, method }) =>
+    method === "subscriptions/listen" && id === tag
+  );
+}
+
+export const NOTIFICATION_RULES: Record<string, Rule> = {
+  "no-requests": {
+    spec: { modern: ["MUST", "basic/transports/stdio#receiving-messages"] },
+    fix: "Ask for input with an input_required result, never a request.",
+    watch: (_, verdict) => ({ message, line }) => {
+      const isRequest = "method" in message && "id" in message;
+      verdict.expect(!isRequest, "It sent a request", line);
+    },
+  },
+
+  "request-id": {
+    spec: {
+      "legacy": ["MUST", "basic#requests"],
+      "2024-11-05": ["MUST", "basic/messages#requests"],
+    },
+    fix: "Give each request an id that the session has not used before, and " +
+      "a notification no id.",
+    watch(_, verdict) {
+      const used = new Set<string>();
+      return ({ message: { id, method }, line }) => {
+        if (typeof method !== "string" || typeof id === "object") return;
+        if (id === undefined) return;
+        const key = JSON.stringify(id);
+        verdict.expect(!used.has(key), "It used a request id twice", line);
+        const isNotification = method.startsWith("notifications/");
+        verdict.expect(!isNotification, "It gave a notification an id", line);
+        if (used.size < 1000 && key.length < 1000) used.add(key);
+      };
+    },
+  },
+
+  "negotiated-capabilities": {
+    spec: {
+      "legacy": ["MUST", "basic/lifecycle#operation"],
+      "2025-03-26": ["SHOULD", "basic/lifecycle#operation"],
+      "2024-11-05": ["SHOULD", "basic/lifecycle#operation"],
+    },
+    fix: "Send a request only if the client declared its capability, and " +
+      "announce a change only if you declared listChanged or subscribe.",
+    watch: (exam, verdict) => ({ message: { method = "" }, line }) => {
+      if (typeof method !== "string") return;
+      verdict.expect(
+        !CLIENT_FEATURES.test(method),
+        `It sent ${method} to a client that declared no capability`,
+        line,
+      );
+      const [feature, flag] = CHANGES.get(method) ?? [];
+      if (!feature || !flag) return;
+      verdict.expect(
+        asObject(exam.capabilities[feature])[flag] === true,
+        `It sent ${method}, but does not declare ${feature}.${flag}`,
+        line,
+      );
+    },
+  },
+
+  "logging": {
+    spec: must("server/utilities/logging"),
+    fix: "Log to stderr. To send notifications/message, declare `logging` " +
+      "and, in 2026-07-28, wait for a request that has a logLevel.",
+    watch: (exam, verdict) => ({ message, line }) => {
+      const isDeclared = !!exam.capabilities.logging;
+      const problem = isDeclared
+        ? "It sent a log for a request that set no logLevel"
+        : "It sent a log, but does not declare logging";
+      const mayLog = isDeclared && exam.era === "legacy";
+      const isLog = message.method === "notifications/message";
+      verdict.expect(mayLog || !isLog, problem, line);
+    },
+  },
+
+  "unasked-notification": {
+    spec: {
+      modern: [
+        "MUST",
+        "basic/patterns/subscriptions; basic/patterns/cancellation",
+      ],
+    },
+    fix: "Announce a change only on a subscription that asked for it, with " +
+      "its subscriptionId in _meta. Cancel nothing but a subscription.",
+    watch: (exam, verdict) => ({ message, line }) => {
+      const { method, params } = message;
+      const key = CHANGES.get(method)?.[2];
+      let isAskedFor = true;
+      if (key) {
+        const filter = subscriptionOf(exam, message)?.params.notifications;
+        isAskedFor = key in asObject(filter);
+      } else if (method === "notifications/cancelled") {
+        isAskedFor = exam.requests.some(({ id, method }) =>
+          method === "subscriptions/listen" && id === asObject(params).requestId
+        );
+      }
+      const problem = isAskedFor
+        ? ""
+        : `It sent ${method} outside a subscription to it`;
+      verdict.expect(isAskedFor, problem, line);
+    },
+  },
+
+  "notification-fields": {
+    spec: must("schema"),
+    fix: "Give these params the members and types that the schema requires.",
+    watch: (_, verdict) => ({ message: { method, params }, line }) => {
+      const wrong = NOTIFICATION_SHAPES.get(method)?.(params, "params");
+      if (!wrong) return;
+      const problem = `${method} has no valid ${wrong.join(", ")}`;
+      verdict.expect(wrong.length === 0, problem, line);
+    },
+  },
+
+  "subscription": {
+    spec: { modern: ["MUST", "basic/patterns/subscriptions#acknowledgment"] },
+    fix: `Start a subscription with ${ACKNOWLEDGED}. Put the request's id ` +
+      "in _meta as subscriptionId, and agree to no more than it asked for.",
+    async probe(exam, verdict): Promise<void> {
+      const [, , key] =
+        [...CHANGES.values()].find(([feature, flag]) =>
+          flag === "listChanged" && asObject(exam.capabilities[feature])[flag]
+        ) ?? [];
+      if (!key) return;
+      const notifications = { [key]: true };
+      const request = exam.prepare("subscriptions/listen", { notifications });
+      let first: Received | undefined;
+      exam.watch((received) => {
+        const { message } = received;
+        if (message.method === ACKNOWLEDGED || subscriptionOf(exam, message)) {
+          first ??= received;
+        }
+      });
+      exam.subject.write(request.line);
+      await exam.subject.waitFor(
+        () => first ?? request.response,
+        exam.plan.timeout,
+      );
+      if (!request.response) exam.cancel(request);
+      if (!first) {
+        if (request.response?.message.error) return verdict.unproven();
+        const ending = await exam.subject.ending();
+        const problem = `It sent no acknowledgment${
+          ending ? `: ${ending}` : ""
+        }`;
+        return verdict.expect(
+          false,
+          problem,
+          request.response?.line ?? request.line,
+        );
+      }
+
+      const { message, line } = first;
+      verdict.expect(
+        message.method === ACKNOWLEDGED,
+        "It sent a notification before the acknowledgment",
+        line,
+      );
+      verdict.expect(
+        subscriptionOf(exam, message) === request,
+        "Its acknowledgment lacks the request's id as subscriptionId",
+        line,
+      );
+      const agreed = asObject(asObject(message.params).notifications);
+      verdict.expect(
+        [...CHANGES.values()].every(([, , each]) =>
+          each === key || agreed[each] !== true
+        ),
+        "It acknowledged more than was asked for",
+        line,
+      );
+    },
+  },
+};

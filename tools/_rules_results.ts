@@ -1,0 +1,171 @@
+// The rules about lists, the members of results, and error codes.
+
+import { asObject, isObject } from "./_cli.ts";
+import type { Examination, Received } from "./_examination.ts";
+import { must, type Rule } from "./_rule.ts";
+import { resultShape } from "./_shapes.ts";
+
+/** The capabilities that have a list, whose member has the same name. */
+const FEATURES = ["tools", "prompts", "resources"];
+const MAX_PAGES = 20;
+const UNKNOWN_METHOD = "mcp-stdio-check/unknown";
+
+/** Requests the pages of a list, and returns the last response. */
+async function list(exam: Examination, method: string): Promise<Received> {
+  let params;
+  for (let page = 1;; page++) {
+    const response = await exam.send(exam.prepare(method, params));
+    const { nextCursor } = asObject(response.message.result);
+    const hasMore = typeof nextCursor === "string" && nextCursor.length < 1e5;
+    if (!hasMore || page === MAX_PAGES) return response;
+    params = { cursor: nextCursor };
+  }
+}
+
+export const LIST_RULES: Record<string, Rule> = {
+  "declared-lists": {
+    spec: {
+      modern: ["MUST", "server/tools; server/prompts; server/resources"],
+      legacy: ["advice", "basic/lifecycle#capability-negotiation"],
+    },
+    fix:
+      "Return a list, even an empty one, for each capability that you declare.",
+    async probe(exam, verdict): Promise<void> {
+      for (const feature of FEATURES) {
+        if (!exam.capabilities[feature]) continue;
+        const { message, line } = await list(exam, `${feature}/list`);
+        if (feature === "tools" && exam.results.isBroken("tools-list")) {
+          verdict.unproven();
+          continue;
+        }
+        const problem = `It declares ${feature}, but ${feature}/list failed`;
+        verdict.expect(!message.error, problem, line);
+      }
+      // A server need not have templates, but a result of them must be valid.
+      if (exam.capabilities.resources) {
+        await list(exam, "resources/templates/list");
+      }
+    },
+  },
+
+  "tools-list": {
+    spec: must("server/tools#capabilities", "basic/lifecycle#initialization"),
+    fix: "Handle tools/list, or do not declare the `tools` capability.",
+    watch: (exam, verdict) => ({ message: { error }, line, request }) => {
+      if (request?.method !== "tools/list" || !exam.capabilities.tools) return;
+      if (error && asObject(error).code !== -32601) return verdict.unproven();
+      verdict.expect(!error, "It declares tools, but has no tools/list", line);
+    },
+  },
+
+  "cache-scope": {
+    spec: { modern: ["MUST", "server/utilities/caching"] },
+    fix: "Give every page of a list the same cacheScope.",
+    watch(_, verdict) {
+      const firstScopes = new Map<string, boolean>();
+      return ({ message: { result }, line, request }) => {
+        if (!request || !isObject(result)) return;
+        const { method, params } = request;
+        const isPublic = result.cacheScope === "public";
+        if (params.cursor === undefined) {
+          firstScopes.set(method, isPublic);
+          return;
+        }
+        const problem = `The pages of ${method} differ in cacheScope`;
+        verdict.expect(isPublic === firstScopes.get(method), problem, line);
+      };
+    },
+  },
+};
+
+export const RESULT_RULES: Record<string, Rule> = {
+  "result-fields": {
+    spec: must("schema"),
+    fix: "Give this result the members and types that the schema requires.",
+    watch: (exam, verdict) => ({ message: { result }, line, request }) => {
+      if (!request || !isObject(result)) return;
+      const { method } = request;
+      const [feature, action] = method.split("/");
+      if (action === "list" && !exam.capabilities[feature]) return;
+      const wrong = resultShape(method, exam.revision)(result, "");
+      const problem = `The result of ${method} has no valid ${
+        wrong.join(", ")
+      }`;
+      verdict.expect(wrong.length === 0, problem, line);
+    },
+  },
+
+  "result-type": {
+    spec: { modern: ["MUST", "basic#resulttype"] },
+    fix: 'Set resultType to "complete" or "input_required".',
+    watch: (exam, verdict) => ({ message, line }) => {
+      const { resultType } = asObject(message.result);
+      if (typeof resultType !== "string") return;
+      const isCore = ["complete", "input_required"].includes(resultType);
+      const extensions = Object.keys(asObject(exam.capabilities.extensions));
+      if (!isCore && extensions.length > 0) return verdict.unproven();
+      const problem =
+        `"${resultType}" is no resultType, and it declares no extension`;
+      verdict.expect(isCore, problem, line);
+    },
+  },
+
+  "error-code": {
+    spec: { modern: ["MUST", "basic#error-codes"] },
+    fix:
+      "Use a code that this revision defines, or one outside -32768 to -32000.",
+    watch: (_, verdict) => ({ message, line }) => {
+      const { code } = asObject(message.error);
+      if (typeof code !== "number") return;
+      const isReserved = code === -32002 || (code <= -32023 && code >= -32099);
+      verdict.expect(!isReserved, `It used the reserved code ${code}`, line);
+    },
+  },
+
+  "unknown-method": {
+    spec: must("basic (JSON-RPC 2.0, section 5)"),
+    fix: "Respond to an unknown method with error -32601.",
+    async probe(exam, verdict): Promise<void> {
+      const { message, line } = await exam.send(exam.prepare(UNKNOWN_METHOD));
+      verdict.expect(!!message.error, "An unknown method got a result", line);
+    },
+  },
+
+  "unknown-method-code": {
+    spec: {
+      modern: ["advice", "schema#methodnotfounderror"],
+      legacy: ["advice", "basic (JSON-RPC 2.0, section 5.1)"],
+    },
+    fix: "Use the code -32601, by which clients tell that a method is missing.",
+    watch: (_, verdict) => ({ message, line, request }) => {
+      const { code } = asObject(message.error);
+      if (request?.method !== UNKNOWN_METHOD || typeof code !== "number") {
+        return;
+      }
+      const problem = `An unknown method got the code ${code}`;
+      verdict.expect(code === -32601, problem, line);
+    },
+  },
+
+  "undeclared-lists": {
+    spec: must("server/tools; server/prompts; server/resources"),
+    fix:
+      "Declare a capability for each feature that you have. Hosts ask for no other.",
+    async probe(exam, verdict): Promise<void> {
+      for (const feature of FEATURES) {
+        if (exam.capabilities[feature]) continue;
+        const { message, line } = await exam.send(
+          exam.prepare(`${feature}/list`),
+        );
+        const items = asObject(message.result)[feature];
+        const problem =
+          `It has ${feature}, but does not declare that capability`;
+        verdict.expect(
+          !Array.isArray(items) || items.length === 0,
+          problem,
+          line,
+        );
+      }
+    },
+  },
+};
