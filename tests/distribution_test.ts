@@ -149,6 +149,8 @@ processTest(
       "./guard-fd",
       "./sdk",
       "./config",
+      "./tools",
+      "./paginate",
     ]);
     const installed = await installTarball(folder);
     // Slow types would have left the declarations out.
