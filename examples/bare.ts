@@ -28,7 +28,7 @@ const request = {
   },
 };
 
-// JSON.stringify never gives a newline, so a newline can end the message.
+// JSON.stringify never writes a newline, so a newline can end the message.
 const stdin = server.stdin.getWriter();
 await stdin.write(new TextEncoder().encode(JSON.stringify(request) + "\n"));
 
@@ -37,7 +37,7 @@ const lines = server.stdout
   .pipeThrough(new TextLineStream());
 for await (const line of lines) {
   const message = JSON.parse(line);
-  if (message.id !== request.id) continue; // Answers come in any order.
+  if (message.id !== request.id) continue; // Responses come in any order.
   console.log(message.result.content[0].text);
   await stdin.close(); // EOF tells the server to exit, which ends this loop.
 }

@@ -1,5 +1,6 @@
 // The example server's table of handlers: one tool, which counts words.
-// server.ts serves it over stdio, and http.ts over HTTP.
+// server.ts serves it over stdio, and http.ts over HTTP. typed_server.ts is the
+// same server, written with extras/tools.ts.
 
 import { type Handler, RpcError } from "../server.ts";
 
@@ -15,7 +16,9 @@ const tool = {
   },
 };
 
-function countWords(text: string): { words: number; commonest: string[] } {
+export function countWords(
+  text: string,
+): { words: number; commonest: string[] } {
   const counts = new Map<string, number>();
   let words = 0;
   const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });

@@ -37,8 +37,10 @@ const HOST = ["--allow-run", "--allow-env"];
 
 processTest("every example is run by a test here", () => {
   const source = Deno.readTextFileSync(path("tests/examples_test.ts"));
+  // Other examples import these two, and gateway_test.ts runs the gateway.
+  const elsewhere = ["handlers.ts", "gateway_questions.ts", "gateway.ts"];
   for (const { name } of Deno.readDirSync(path("examples"))) {
-    if (name !== "handlers.ts") {
+    if (!elsewhere.includes(name)) {
       assertStringIncludes(source, `example("${name}"`);
     }
   }
@@ -220,3 +222,48 @@ processTest("a capture of format 1 reads as a timeline", async () => {
     assertEquals(stderr, "Line 1 is not in capture format 1\n");
   }
 });
+
+processTest(
+  "the typed example counts words as the plain one does",
+  async () => {
+    const params = { name: "count_words", arguments: { text: "a b a" } };
+    await using plain = await connect(example("server.ts"));
+    await using typed = await connect(example("typed_server.ts"));
+    const { content, structuredContent } = await typed.request(
+      "tools/call",
+      params,
+    );
+    assertEquals(content, (await plain.request("tools/call", params)).content);
+    assertEquals(structuredContent, { words: 3, commonest: ["a", "b"] });
+  },
+);
+
+processTest(
+  "the notes example validates, reports progress and asks before it deletes",
+  async () => {
+    for (const era of ERAS) {
+      const actions = ["decline", "accept"];
+      await using client = await connect(example("notes_server.ts"), {
+        versions: [era],
+        handlers: { "elicitation/create": () => ({ action: actions.shift() }) },
+      });
+      const reports: unknown[] = [];
+      const call = async (name: string, args: object) =>
+        (await client.request<Json>("tools/call", { name, arguments: args }, {
+          onProgress: (report) => reports.push(report),
+        })).content[0].text;
+      const title = "milk";
+      assertStringIncludes(await call("write", { title }), "text: Invalid");
+      await call("write", { title, text: "Buy two" });
+      assertEquals(
+        await call("search", { query: "two" }),
+        '{"titles":["milk"]}',
+      );
+      assertEquals(reports, [{ progress: 1, total: 1 }]);
+      assertEquals(await call("remove", { title }), "Kept milk");
+      assertEquals(await call("read", { title }), "Buy two");
+      assertEquals(await call("remove", { title }), "Deleted milk");
+      assertStringIncludes(await call("read", { title }), "No note");
+    }
+  },
+);
