@@ -4,6 +4,7 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
   LEGACY,
   MODERN,
+  path,
   processTest,
   referenceServer,
   rogue,
@@ -90,6 +91,19 @@ processTest("the example server passes every check", async () => {
     eras: ["modern", "legacy"],
     skipped: ["version-hint", "cancellation"],
   });
+});
+
+processTest("check finds nothing in the other example servers", async () => {
+  for (const name of ["typed_server", "sdk_server"]) {
+    const server = script(`examples/${name}.ts`);
+    await run({ ...server, args: ["cache", path(`examples/${name}.ts`)] });
+    const { eras, findings } = await checkReport(server);
+    assertEquals({ name, eras, findings }, {
+      name,
+      eras: ["modern", "legacy"],
+      findings: [],
+    });
+  }
 });
 
 processTest(

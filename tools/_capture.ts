@@ -5,6 +5,9 @@ import { Buffer } from "node:buffer";
 import { toText } from "./_raw_lines.ts";
 import { writeToStderr } from "./_stderr.ts";
 
+/** The most bytes in a record that no LF ends. */
+const LONGEST_PART = 2 * 1024 * 1024;
+
 /** One line of a capture: one line of one of the server's streams. */
 export interface CaptureRecord {
   v: 1;
@@ -46,6 +49,11 @@ export class Capture {
     partial: boolean,
   ): void {
     if (!this.#file) return;
+    if (partial && bytes.length > LONGEST_PART) {
+      // As JSON, junk can take six times its size, so record it bit by bit.
+      this.add(pid, stream, bytes.subarray(0, LONGEST_PART), true);
+      return this.add(pid, stream, bytes.subarray(LONGEST_PART), true);
+    }
     const time = new Date().toISOString();
     const line = toText(bytes);
     const record: CaptureRecord = { v: 1, time, pid, stream, line };

@@ -146,15 +146,7 @@ export class Examination {
     params?: JsonObject,
     id: Request["id"] = ++this.#lastId,
   ): Request {
-    if (this.era === "modern") {
-      const _meta = {
-        [`${PREFIX}protocolVersion`]: MODERN,
-        [`${PREFIX}clientCapabilities`]: {},
-        [`${PREFIX}clientInfo`]: CLIENT,
-        ...asObject(params?._meta),
-      };
-      params = { ...params, _meta };
-    }
+    params = this.#withMeta(params);
     const request = {
       id,
       method,
@@ -218,11 +210,26 @@ export class Examination {
   }
 
   notify(method: string, params?: JsonObject): void {
-    this.subject.write(toLine({ method, params }));
+    this.subject.write(toLine({ method, params: this.#withMeta(params) }));
   }
 
   cancel(request: Request): void {
     this.notify("notifications/cancelled", { requestId: request.id });
+  }
+
+  /**
+   * Notifications get the metadata too: the official SDK takes an early message
+   * without it as the start of a legacy session.
+   */
+  #withMeta(params?: JsonObject): JsonObject | undefined {
+    if (this.era === "legacy") return params;
+    const _meta = {
+      [`${PREFIX}protocolVersion`]: MODERN,
+      [`${PREFIX}clientCapabilities`]: {},
+      [`${PREFIX}clientInfo`]: CLIENT,
+      ...asObject(params?._meta),
+    };
+    return { ...params, _meta };
   }
 
   /** The rules of this revision that have `step`. */
