@@ -15,6 +15,6 @@
  * @module
  */
 
-import { divertStdout } from "./_divert.ts";
+import { guardStdout } from "./server.ts";
 
-divertStdout();
+guardStdout();

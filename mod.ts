@@ -5,11 +5,8 @@
  * Start from {@linkcode serve} or {@linkcode connect}. Importing this module
  * has no side effect.
  *
- * To read how it works, follow one request. It goes from `client.ts` through
- * `_session.ts` (the era), `_calls.ts` (its id, metadata and timeout),
- * `_wire.ts` and `_outbox.ts` to the pipe. The server's `_wire.ts` and
- * `framing.ts` read it, and `_peer.ts` and `_dispatch.ts` take it to its
- * handler. The answer comes back the same way.
+ * To learn how the transport works, read `framing.ts`, `client.ts` and
+ * `server.ts`, in that order.
  *
  * @module
  */

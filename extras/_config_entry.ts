@@ -1,8 +1,8 @@
 // From one entry of a config file to its command, by the rules of its host.
 
 import { delimiter, resolve } from "node:path";
-import { isObject, type JsonObject } from "../_protocol.ts";
-import { type Command, INHERITED } from "../_spawn.ts";
+import { isObject, type JsonObject } from "../internal/message.ts";
+import { type Command, INHERITED_ENV } from "../client.ts";
 import { type Host, RESTRICTS } from "./_config_hosts.ts";
 import { decodeText } from "./_config_text.ts";
 import { expand, HOME, type Scope, Skip } from "./_config_variables.ts";
@@ -141,10 +141,10 @@ function readEnv(
   }
 
   // A null unsets a variable, even one that is inherited by default.
-  const inheritEnv = INHERITED.filter((name) => !unset.has(envKey(name)));
+  const inheritEnv = INHERITED_ENV.filter((name) => !unset.has(envKey(name)));
   return {
     env: Object.fromEntries(variables.values()),
-    ...(inheritEnv.length < INHERITED.length && { inheritEnv }),
+    ...(inheritEnv.length < INHERITED_ENV.length && { inheritEnv }),
   };
 }
 

@@ -12,8 +12,8 @@
 
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { isObject, type JsonObject } from "../_protocol.ts";
-import type { Command } from "../_spawn.ts";
+import { isObject, type JsonObject } from "../internal/message.ts";
+import type { Command } from "../client.ts";
 import { ignore } from "../internal/wait.ts";
 import {
   type Context,

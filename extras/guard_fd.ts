@@ -19,7 +19,8 @@
  * @module
  */
 
-import { divertStdout, type Stdio } from "../_divert.ts";
+import { keptStdio, type Stdio } from "../internal/stdio.ts";
+import { guardStdout } from "../server.ts";
 
 const isMac = Deno.build.os === "darwin";
 /**
@@ -164,5 +165,5 @@ function moveDescriptors(stdio: Stdio): void {
   stdio.write = (bytes) => transfer(libc, "write", output, bytes);
 }
 
-const stdio = divertStdout();
-if (Deno.build.os !== "windows") moveDescriptors(stdio);
+guardStdout();
+if (Deno.build.os !== "windows") moveDescriptors(keptStdio()!);

@@ -9,7 +9,7 @@
  * @module
  */
 
-import { isObject, type JsonObject } from "../_protocol.ts";
+import { isObject, type JsonObject } from "../internal/message.ts";
 import { toError } from "../internal/report.ts";
 import { type Context, type Handler, RpcError } from "../server.ts";
 import type {

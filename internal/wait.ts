@@ -1,11 +1,61 @@
-// Waits that end: by a time limit or by a signal. None leaves a timer or a
-// listener behind.
+// Waiting without hanging, and working without freezing the event loop. No
+// function here leaves a timer or a listener behind.
 
-export type Timer = ReturnType<typeof setTimeout>;
+/** How long a loop runs before it asks for a turn of the event loop. */
+const SLICE = 5;
+/** The most time that a late timer adds, for reading what came meanwhile. */
+const CATCH_UP = 1000;
 
-/** Like setTimeout, which would fire at once for a delay past 24 days. */
-export function startTimer(callback: () => void, delay: number): Timer {
-  return setTimeout(callback, Math.min(Math.max(delay, 0), 2 ** 31 - 1));
+let sliceEnds: number | undefined;
+let nextTurn: Promise<void> | undefined;
+
+/**
+ * Every loop that a peer can keep busy calls this at each step, and awaits the
+ * promise if there is one. A read that finds data resolves without a turn of
+ * the event loop, so without this a flood would stop all timers and signals.
+ *
+ * After one slice it only asks for a turn. It makes the caller wait if a second
+ * slice has passed without one, so a connection with pauses never waits.
+ */
+export function pace(): Promise<void> | undefined {
+  const now = performance.now();
+  if (now < (sliceEnds ??= now + SLICE)) return undefined;
+  if (nextTurn) return nextTurn;
+  sliceEnds = now + SLICE;
+  nextTurn = new Promise((resolve) => {
+    (globalThis.setImmediate ?? setTimeout)(() => {
+      nextTurn = undefined;
+      sliceEnds = undefined;
+      resolve();
+    });
+  });
+}
+
+/** Like `setTimeout`, which would fire at once for a delay past 24 days. */
+function setLongTimeout(
+  callback: () => void,
+  time: number,
+): ReturnType<typeof setTimeout> {
+  return setTimeout(callback, Math.min(Math.max(time, 0), 2 ** 31 - 1));
+}
+
+/**
+ * Calls `callback` when a time limit has passed, and returns the function that
+ * stops the timer. What the caller waits for may already be in a pipe, if this
+ * process was busy or stopped. So input is read first, for as long as the timer
+ * was late. The callback gets the time at which that reading began.
+ */
+export function startTimer(
+  callback: (firedAt: number) => void,
+  limit: number,
+): () => void {
+  const due = performance.now() + Math.max(limit, 0);
+  let timer = setLongTimeout(() => {
+    const firedAt = performance.now();
+    const late = Math.min(Math.max(firedAt - due, 0), CATCH_UP);
+    timer = setTimeout(() => callback(firedAt), late + 2);
+  }, limit);
+  return () => clearTimeout(timer);
 }
 
 /** Whether `promise` settles, either way, within `limit` milliseconds. */
@@ -14,13 +64,41 @@ export function settlesWithin(
   promise: Promise<unknown>,
 ): Promise<boolean> {
   return new Promise((resolve) => {
-    const timer = startTimer(() => resolve(false), limit);
+    const stopTimer = startTimer(() => resolve(false), limit);
     const settled = (): void => {
-      clearTimeout(timer);
+      stopTimer();
       resolve(true);
     };
     promise.then(settled, settled);
   });
+}
+
+/** Settles as `promise` does, or rejects as a request for `method` would. */
+export async function withTimeout<T>(
+  promise: Promise<T>,
+  method: string,
+  timeout: number,
+): Promise<T> {
+  if (await settlesWithin(timeout, promise)) return await promise;
+  throw timeoutError(method, timeout);
+}
+
+/** The error of a request that got no response in time. */
+export function timeoutError(method: string, timeout: number): DOMException {
+  const message =
+    `No answer to "${method}" within the timeout of ${timeout} ms`;
+  return new DOMException(message, "TimeoutError");
+}
+
+/** Resolves after `time` milliseconds, or rejects with the signal's reason. */
+export async function delay(time: number, signal?: AbortSignal): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const timer = setLongTimeout(resolve, time);
+  try {
+    await abortable(promise, signal);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 const watchers = new WeakMap<AbortSignal, Set<() => void>>();
@@ -30,9 +108,9 @@ function tellWatchers(this: AbortSignal): void {
 }
 
 /**
- * Calls `callback` when `signal` aborts, and gives the function that undoes
- * this. All who watch a signal share one listener, because adding a listener
- * takes time in proportion to those that are there.
+ * Calls `callback` when `signal` aborts, and returns the function that undoes
+ * this. All watchers of a signal share one listener, because adding a listener
+ * takes time in proportion to the number already there.
  */
 export function onAbort(signal: AbortSignal, callback: () => void): () => void {
   const callbacks = watchers.get(signal) ?? new Set();
@@ -61,33 +139,5 @@ export function abortable<T>(
   });
 }
 
-/** Resolves after `time` milliseconds, or rejects with the signal's reason. */
-export async function delay(time: number, signal?: AbortSignal): Promise<void> {
-  const { promise, resolve } = Promise.withResolvers<void>();
-  const timer = startTimer(resolve, time);
-  try {
-    await abortable(promise, signal);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/** Settles as `promise` does, or rejects as a request for `method` would. */
-export async function inTime<T>(
-  promise: Promise<T>,
-  method: string,
-  timeout: number,
-): Promise<T> {
-  if (await settlesWithin(timeout, promise)) return await promise;
-  throw timeoutError(method, timeout);
-}
-
-/** The error of a request that got no answer in time. */
-export function timeoutError(method: string, timeout: number): DOMException {
-  const message =
-    `No answer to "${method}" within the timeout of ${timeout} ms`;
-  return new DOMException(message, "TimeoutError");
-}
-
-/** Handles a rejection that carries no news, such as closing a closed pipe. */
+/** Handles a rejection that does not matter, as from closing a closed pipe. */
 export function ignore(): void {}

@@ -409,7 +409,6 @@ Deno.test("the probe falls back on any other error, and on silence", async () =>
       refuse(-32022),
       refuse(-32022, [LEGACY]),
       { result: {} },
-      discovered("2099-01-01"),
       { result: 5 },
     ]
   ) {

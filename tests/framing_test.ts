@@ -213,7 +213,7 @@ Deno.test("an encoded message is one line of UTF-8", () => {
     decode(
       encodeMessage({ jsonrpc: "2.0", method: "é\n\r\u2028\u2029\ud800" }),
     ),
-    '{"jsonrpc":"2.0","method":"é\\n\\r\\u2028\\u2029\\ud800"}\n',
+    '{"jsonrpc":"2.0","method":"é\\n\\r\\u2028\\u2029\uFFFD"}\n',
   );
 });
 

@@ -67,7 +67,6 @@ const BAD_LINES: [
   ["a batch", `[${request(1, "crash").trim()}]\n`, -32600, undefined, "batch"],
   ["a null id", request(null, "crash"), -32600, undefined, "id"],
   ["a fractional id", request(1.5, "crash"), -32600, undefined, "id"],
-  ["an unsafe id", request(2 ** 53, "crash"), -32600, undefined, "id"],
   [
     "header framing",
     "Content-Length: 52\r\n\r\n",

@@ -1,12 +1,12 @@
 // What the three commands share: flags, help, exit codes and safe printing.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
-import { isObject } from "../_protocol.ts";
+import { isObject } from "../internal/message.ts";
 import { printable, toError } from "../internal/report.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import { flushStderr, writeToStderr } from "./_stderr.ts";
 
-export { isObject, members as asObject } from "../_protocol.ts";
+export { asObject, isObject } from "../internal/message.ts";
 
 /** The signals that ask a command to end. Windows has only some of them. */
 export const ENDING_SIGNALS: Deno.Signal[] = Deno.build.os === "windows"

@@ -1,44 +1,52 @@
-// How a server answers a request, in the era that the request asks for.
+// How a server handles one request, in the revision that the request asks for.
 //
-// Modern `_meta` makes a request modern, and nothing earlier bears on it. Any
-// other is legacy, once `initialize` has come. Handlers see no difference.
+// Modern `_meta` makes a request modern, whatever came before it. Any other is
+// legacy, once `initialize` has come. Handlers see no difference.
 
+import {
+  type ConnectionSettings,
+  type Implementation,
+  LOG_LEVELS,
+  McpCode,
+  Meta,
+  type MethodHandler,
+  missingCapabilities,
+  MODERN,
+  needsInput,
+  type Question,
+  questionsOf,
+  runRounds,
+  severity,
+  toInfo,
+} from "./mcp.ts";
+import { asObject, isObject, type JsonObject, toPayload } from "./message.ts";
 import {
   Code,
-  type Implementation,
-  isObject,
-  type JsonObject,
-  members,
-  Meta,
-  MODERN,
+  type Incoming,
+  isChosenError,
+  type Outcome,
   RpcError,
-  toInfo,
-  type Versions,
-} from "./_protocol.ts";
-import {
-  type Caller,
-  createContext,
-  type Handler,
-  type Link,
-  LOG_LEVELS,
-} from "./_context.ts";
-import { wasReceived } from "./_calls.ts";
-import { checkInputRequired, needsInput, runRounds } from "./_input.ts";
-import { toPayload } from "./_message.ts";
-import type { Incoming } from "./_peer.ts";
+} from "./rpc.ts";
+import type { OutgoingRequests } from "./rpc_outgoing.ts";
+import type { Caller, Context, Notifier } from "./server_notify.ts";
+
+/**
+ * Handles one method, and returns a plain object. To choose an error's code,
+ * throw an `RpcError`. `params` may have a narrower type, which nothing checks.
+ */
+export type Handler = MethodHandler<Context>;
 
 /** What a server offers: its options, checked and with their defaults. */
-export interface Service {
+export interface Service extends Pick<ConnectionSettings, "versions"> {
   info: Implementation;
   capabilities: JsonObject;
   instructions?: string;
-  versions: Versions;
   handlers: Record<string, Handler>;
+  /** False only if the server lists its capabilities without `logging`. */
+  mayLog: boolean;
 }
 
-type Answer = JsonObject | Promise<JsonObject>;
-
-/** The methods that the library answers itself. */
+/** The methods that the library handles, for which a handler is an error. */
 export const BUILT_IN = [
   "server/discover",
   "subscriptions/listen",
@@ -48,7 +56,7 @@ export const BUILT_IN = [
   "resources/unsubscribe",
 ];
 
-/** The capability that each standard method stands behind. */
+/** The capability that each standard method needs. */
 const CAPABILITY = new Map([
   ["tools/list", "tools"],
   ["tools/call", "tools"],
@@ -60,6 +68,12 @@ const CAPABILITY = new Map([
   ["completion/complete", "completions"],
   ["logging/setLevel", "logging"],
 ]);
+
+/** The methods that revision 2026-07-28 removed, beside some of `BUILT_IN`. */
+const REMOVED = ["logging/setLevel", "tasks/list", "tasks/result"];
+
+/** The only requests whose result may ask for input. */
+const MAY_ASK = ["tools/call", "prompts/get", "resources/read"];
 
 /** The results that must carry cache hints. */
 const CACHEABLE = new Set([
@@ -84,24 +98,30 @@ export function impliedCapabilities(methods: string[]): JsonObject {
 
 export class Dispatcher {
   readonly #service: Service;
-  readonly #link: Link;
+  readonly #notifier: Notifier;
+  readonly #outgoing: OutgoingRequests;
   readonly #resultMeta: JsonObject;
   /** Set by `initialize`. */
   #legacyCaller?: Caller;
 
-  constructor(service: Service, link: Link) {
+  constructor(
+    service: Service,
+    notifier: Notifier,
+    outgoing: OutgoingRequests,
+  ) {
     this.#service = service;
-    this.#link = link;
+    this.#notifier = notifier;
+    this.#outgoing = outgoing;
     this.#resultMeta = { [Meta.serverInfo]: service.info };
   }
 
-  answer(request: Incoming): Answer {
-    const meta = members(request.params._meta);
+  handle(request: Incoming): Outcome {
+    const meta = asObject(request.params._meta);
     const isModern = meta[Meta.protocolVersion] !== undefined ||
       meta[Meta.clientCapabilities] !== undefined;
     return isModern && this.#service.versions.modern
-      ? this.#answerModern(request, modernCaller(meta))
-      : this.#answerLegacy(request);
+      ? this.#handleModern(request, modernCaller(meta))
+      : this.#handleLegacy(request);
   }
 
   /** Adds what every modern result must have. */
@@ -109,7 +129,7 @@ export class Dispatcher {
     const stamped = { ...result };
     stamped.resultType ??= "complete";
     stamped._meta = result._meta
-      ? { ...this.#resultMeta, ...members(result._meta) }
+      ? { ...this.#resultMeta, ...asObject(result._meta) }
       : this.#resultMeta;
     if (stamped.resultType === "complete") {
       if (!CACHEABLE.has(method)) return stamped;
@@ -121,59 +141,94 @@ export class Dispatcher {
     return stamped;
   }
 
-  #answerModern(request: Incoming, caller: Caller): Answer {
+  #handleModern(request: Incoming, caller: Caller): Outcome {
     const { method } = request;
     if (method === "subscriptions/listen") {
-      return this.#link.subscribers.listen(request);
+      return this.#notifier.listen(request);
     }
     if (method === "server/discover") {
       const { capabilities, instructions } = this.#service;
-      const result = {
-        supportedVersions: [MODERN],
+      const supportedVersions = [MODERN];
+      return this.stamp(method, {
+        supportedVersions,
         capabilities,
         instructions,
-      };
-      return this.stamp(method, result);
+      });
     }
+    if (REMOVED.includes(method)) throw methodNotFound(method);
     const handler = this.#find(method);
-    const context = createContext(request, caller, this.#link);
+    const context = this.#notifier.createContext(request, caller);
     return settle(
       () => handler(request.params, context),
-      (result) => this.stamp(method, check(method, result, caller)),
+      (result) => this.stamp(method, checkResult(method, result, caller)),
       modernError,
     );
   }
 
-  #answerLegacy(request: Incoming): Answer {
-    const { method, params, controller: { signal } } = request;
-    const { modern, legacy } = this.#service.versions;
-    const { subscribers, peer } = this.#link;
+  #handleLegacy(request: Incoming): Outcome {
+    const { method, params } = request;
+    const { versions, capabilities, handlers, mayLog } = this.#service;
     if (method === "initialize") return this.#initialize(params);
-    if (method === "ping" && legacy.length > 0) return {};
-    if (method === "server/discover" && !modern) throw methodNotFound(method);
-    const caller = this.#legacyCaller;
-    if (!caller) throw noEra(this.#service.versions);
+    if (method === "ping" && versions.legacy.length > 0) return {};
+    if (method === "server/discover" && !versions.modern) {
+      throw methodNotFound(method);
+    }
+    if (!this.#legacyCaller) throw noEra(versions);
     if (
       method === "resources/subscribe" || method === "resources/unsubscribe"
     ) {
-      return subscribers.changeLegacyUris(request);
+      if (!asObject(capabilities.resources).subscribe) {
+        throw methodNotFound(method);
+      }
+      return this.#notifier.changeLegacyUris(request);
     }
+    if (method === "logging/setLevel" && mayLog) {
+      this.#notifier.setLegacyLogLevel(params.level);
+      if (!Object.hasOwn(handlers, method)) return {};
+    }
+    return this.#runLegacy(request, this.#legacyCaller);
+  }
 
+  /** A legacy client knows no `input_required`, so the rounds are run here. */
+  #runLegacy(request: Incoming, caller: Caller): Outcome {
+    const { method, params, controller: { signal } } = request;
     const handler = this.#find(method);
-    const context = createContext(request, caller, this.#link);
-    const retry = async (params: JsonObject): Promise<JsonObject> =>
-      check(method, await handler(params, context), caller);
-    // A person may be asked, so there is no timeout.
-    const ask = (method: string, params: JsonObject): Promise<JsonObject> => {
-      // Only the legacy form of a URL elicitation has an id.
-      if (params.mode === "url") params.elicitationId ??= crypto.randomUUID();
-      return peer.calls.request(method, params, Infinity, { signal });
-    };
-    return settle(() => handler(params, context), (first) => {
-      const result = check(method, first, caller);
+    const lastSent = { progress: -Infinity };
+    const runOnce = (params: JsonObject): Outcome =>
+      settle(
+        () =>
+          handler(
+            params,
+            this.#notifier.createContext(request, caller, lastSent),
+          ),
+        (result) => checkResult(method, result, caller),
+      );
+    return settle(() => runOnce(params), (first) => {
+      const result = first as JsonObject;
       if (!needsInput(result)) return result;
-      return runRounds(result, { method, params, signal, ask, retry });
+      const ask = (question: Question): Promise<JsonObject> =>
+        this.#askLegacy(question, signal);
+      return runRounds(result, { method, params, signal, ask, retry: runOnce });
     });
+  }
+
+  async #askLegacy(
+    { method, params }: Question,
+    signal: AbortSignal,
+  ): Promise<JsonObject> {
+    // Only the legacy form of a URL elicitation has an id.
+    if (params.mode === "url") params.elicitationId ??= crypto.randomUUID();
+    try {
+      // A person may be asked, so there is no timeout.
+      return await this.#outgoing.request(method, params, {
+        timeout: Infinity,
+        signal,
+      });
+    } catch (error) {
+      // The caller gets its handler's error, as it does in the modern era.
+      if (!(error instanceof RpcError)) throw error;
+      throw new RpcError(error.code, error.message, error.data);
+    }
   }
 
   #initialize(params: JsonObject): JsonObject {
@@ -188,10 +243,10 @@ export class Dispatcher {
       : versions.legacy[0];
     this.#legacyCaller = {
       protocolVersion,
-      clientCapabilities: members(params.capabilities),
+      clientCapabilities: asObject(params.capabilities),
       clientInfo: toInfo(params.clientInfo),
     };
-    this.#link.subscribers.addLegacyClient();
+    this.#notifier.addLegacyClient(protocolVersion);
     return { protocolVersion, capabilities, serverInfo: info, instructions };
   }
 
@@ -206,15 +261,15 @@ export class Dispatcher {
   }
 }
 
-/** Like a promise chain, but stays synchronous if `run` is. */
+/** Like a promise chain, but stays synchronous if `run` is, which is faster. */
 function settle(
   run: () => unknown,
-  finish: (result: unknown) => Answer,
+  finish: (result: unknown) => Outcome,
   translate: (error: unknown) => unknown = (error) => error,
-): Answer {
+): Outcome {
   try {
     const result = run();
-    if (typeof members(result).then !== "function") return finish(result);
+    if (typeof asObject(result).then !== "function") return finish(result);
     return Promise.resolve(result).then(finish, (error) => {
       throw translate(error);
     });
@@ -223,12 +278,31 @@ function settle(
   }
 }
 
-function check(method: string, value: unknown, caller: Caller): JsonObject {
+/** Throws unless this client may get `value` as the result of `method`. */
+function checkResult(
+  method: string,
+  value: unknown,
+  caller: Caller,
+): JsonObject {
   const result = toPayload(value, "result");
-  if (needsInput(result)) {
-    checkInputRequired(method, result, caller.clientCapabilities);
+  if (!needsInput(result)) return result;
+  if (!MAY_ASK.includes(method)) {
+    throw new TypeError(`Cannot ask for input: only ${MAY_ASK.join(", ")} may`);
   }
-  return result;
+  const { clientCapabilities, protocolVersion } = caller;
+  const missing = missingCapabilities(
+    questionsOf(result).values(),
+    clientCapabilities,
+    protocolVersion,
+  );
+  if (!missing) return result;
+  throw new RpcError(
+    McpCode.missingCapability,
+    `Cannot ask for input: the client lacks ${
+      JSON.stringify(missing)
+    } in revision ${protocolVersion}`,
+    { requiredCapabilities: missing },
+  );
 }
 
 function modernCaller(meta: JsonObject): Caller {
@@ -244,7 +318,7 @@ function modernCaller(meta: JsonObject): Caller {
       `_meta must have an object "${Meta.clientCapabilities}"`,
     );
   }
-  if (logLevel !== undefined && !LOG_LEVELS.includes(logLevel)) {
+  if (logLevel !== undefined && severity(logLevel) === -1) {
     throw invalidParams(
       `"${Meta.logLevel}" is none of ${LOG_LEVELS.join(", ")}`,
     );
@@ -261,30 +335,30 @@ function toTtl(value: unknown): number {
 
 /** The modern revision retires -32002, and reserves codes that it may use. */
 function modernError(error: unknown): unknown {
-  if (!(error instanceof RpcError) || wasReceived(error)) return error;
+  if (!isChosenError(error)) return error;
   const { code, message, data } = error;
-  if (code === Code.legacyResourceNotFound) {
+  if (code === McpCode.legacyResourceNotFound) {
     return new RpcError(Code.invalidParams, message, data);
   }
-  if (code >= Code.unsupportedVersion || code < -32099) return error;
+  if (code >= McpCode.unsupportedVersion || code < -32099) return error;
   return new RangeError(`Cannot send reserved error code ${code}: ${message}`);
 }
 
-function noEra({ modern, legacy }: Versions): RpcError {
-  const cures = [];
-  if (legacy.length > 0) cures.push('send "initialize" first');
+function noEra({ modern, legacy }: Service["versions"]): RpcError {
+  const fixes = [];
+  if (legacy.length > 0) fixes.push('send "initialize" first');
   if (modern) {
-    cures.push(
+    fixes.push(
       `put "${Meta.protocolVersion}": "${MODERN}" and ` +
         `"${Meta.clientCapabilities}" in params._meta`,
     );
   }
-  return invalidParams(`no protocol version is known; ${cures.join(", or ")}`);
+  return invalidParams(`no protocol version is known; ${fixes.join(", or ")}`);
 }
 
 function unsupportedVersion(requested: unknown): RpcError {
   return new RpcError(
-    Code.unsupportedVersion,
+    McpCode.unsupportedVersion,
     `Unsupported protocol version: this server supports ${MODERN}, in _meta`,
     {
       supported: [MODERN],

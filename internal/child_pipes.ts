@@ -1,0 +1,246 @@
+// A child's pipes, made so that none can hang or freeze a client: its stdin can
+// always be closed, its outputs end when it does, and its stderr is always read.
+
+import {
+  catchAndReport,
+  flushStderr,
+  MAX_STDERR_BACKLOG,
+  ownStderr,
+  type Report,
+  startWrite,
+  writeOrDrop,
+} from "./report.ts";
+import { delay, ignore, pace, settlesWithin } from "./wait.ts";
+
+const FIRST_READ = 8 * 1024;
+const LARGEST_READ = 64 * 1024;
+/** More than a pipe holds: anything past it was written after the exit. */
+const MAX_AFTER_EXIT = 2 * 1024 * 1024;
+const END = { done: true, value: undefined } as const;
+
+/** A child's stdin, which can be closed whoever holds the writer. */
+export interface Input {
+  writable: WritableStream<Uint8Array>;
+  /** Sends EOF behind what was written. It waits as long as a write does. */
+  close(): Promise<void>;
+  /** Fails a write that is still blocked, and lets this process exit. */
+  release(): Promise<void>;
+}
+
+export function closableInput(child: Deno.ChildProcess): Input {
+  const writer = child.stdin.getWriter();
+  const key = Object.getOwnPropertySymbols(child)
+    .find(({ description }) => description === "[[stdinRid]]");
+  let latest: Promise<void> | undefined;
+  let giveUp: (() => void) | undefined;
+
+  function write(chunk: Uint8Array): Promise<void> {
+    return latest = new Promise((resolve, reject) => {
+      const started = key &&
+        startWrite("writeAll", Reflect.get(child, key), chunk);
+      (started?.written ?? writer.write(chunk)).then(() => resolve(), reject);
+      giveUp = () => {
+        started?.unref();
+        reject(new Deno.errors.BrokenPipe("The server is gone"));
+      };
+    });
+  }
+  async function closeBehindWrites(): Promise<void> {
+    // The end of one write starts the next, so look again a turn later.
+    let awaited: Promise<void> | undefined;
+    while (awaited !== latest) {
+      awaited = latest;
+      await awaited?.catch(ignore);
+      await delay(0);
+    }
+    await writer.close();
+  }
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> =>
+    closed ??= closeBehindWrites().catch(ignore);
+  return {
+    writable: new WritableStream({
+      write,
+      close: () => writer.close().catch(ignore),
+      abort: (reason) => writer.abort(reason),
+    }),
+    close,
+    async release(): Promise<void> {
+      // A descendant that we may not signal can hold the pipe and never read.
+      if (await settlesWithin(100, close())) return;
+      giveUp?.();
+      await settlesWithin(100, close());
+    },
+  };
+}
+
+/**
+ * Wraps a child's output so that it ends soon after the child does, with all
+ * that the child wrote, even if a descendant keeps the pipe open.
+ */
+export function readUntilExit(
+  pipe: ReadableStream<Uint8Array>,
+  exited: Promise<unknown>,
+): { readable: ReadableStream<Uint8Array>; done: Promise<void> } {
+  // A plain reader allocates 64 KiB for each read, however short the line.
+  const reader = pipe.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(LARGEST_READ);
+  let size = FIRST_READ;
+  let total = 0;
+  let output!: ReadableStreamDefaultController<Uint8Array>;
+  let isOpen = true;
+  let reading: Promise<void> | undefined;
+  async function read(): Promise<void> {
+    await letCallersGoFirst();
+    const { done, value } = await reader.read(new Uint8Array(buffer, 0, size))
+      .catch(() => END);
+    reading = undefined;
+    if (!isOpen) return;
+    if (done) {
+      isOpen = false;
+      return output.close();
+    }
+    buffer = value.buffer;
+    size = nextReadSize(size, value.length);
+    total += value.length;
+    output.enqueue(value.slice());
+  }
+  const pull = (): Promise<void> => reading ??= read();
+  const readable = new ReadableStream<Uint8Array>({
+    start: (controller) => void (output = controller),
+    pull,
+    cancel(): Promise<void> {
+      isOpen = false;
+      return reader.cancel();
+    },
+  }, { highWaterMark: 0 });
+
+  // After the exit, the pipe is read whether or not anyone waits.
+  async function drain(): Promise<void> {
+    const limit = total + MAX_AFTER_EXIT;
+    while (isOpen && total < limit) await pull();
+  }
+  async function finish(): Promise<void> {
+    await exited;
+    const drained = drain();
+    // Counted in turns, so that a busy event loop cannot skip the last reads.
+    for (let turn = 0; turn < 10; turn++) await settlesWithin(10, drained);
+    await reader.cancel().catch(ignore);
+    while (isOpen) await pull();
+  }
+  return { readable, done: finish() };
+}
+
+/**
+ * Fast path, which gains 16% on a round trip. Starting a read takes some
+ * microseconds. In these few microtasks, the caller whose response was just read
+ * can send its next request, and the server works on that meanwhile.
+ */
+async function letCallersGoFirst(): Promise<void> {
+  for (let turn = 0; turn < 8; turn++) await undefined;
+}
+
+/**
+ * Fast path, which gains 45% in a burst: it is read in growing parts. The
+ * requests that its first responses cause then reach the server while the rest
+ * is being parsed, so the two processes work side by side, not in turns.
+ */
+function nextReadSize(asked: number, got: number): number {
+  return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
+}
+
+/** Where a child's stderr goes. */
+export type StderrTarget =
+  | "inherit"
+  | "null"
+  | ((line: string) => void)
+  | WritableStream<Uint8Array>;
+
+/** How many characters of the end of stderr are kept. */
+const TAIL = 8192;
+/** A longer line reaches the callback in pieces of this many characters. */
+const LONGEST_LINE = 65_536;
+
+/** Reads `stream` to its end, passes it on to `target`, and returns its tail. */
+export async function drainStderr(
+  stream: ReadableStream<Uint8Array>,
+  target: StderrTarget,
+  report: Report,
+): Promise<string> {
+  const sink = target === "inherit" ? ownStderr() : target;
+  const forward = typeof sink === "object"
+    ? forwardBytes(sink, report)
+    : undefined;
+  const lines = typeof sink === "function"
+    ? forwardLines(catchAndReport(sink, "stderr", report))
+    : undefined;
+  const decoder = new TextDecoder();
+  let tail = "";
+  for await (const chunk of stream) {
+    const text = decoder.decode(chunk, { stream: true });
+    tail = (tail + text).slice(-TAIL);
+    forward?.push(chunk);
+    await lines?.push(text);
+    await pace();
+  }
+  const last = decoder.decode();
+  await lines?.end(last);
+  await forward?.end();
+  return (tail + last).slice(-TAIL);
+}
+
+/** Never waits for `sink`. What it cannot keep up with is dropped and counted. */
+function forwardBytes(
+  sink: WritableStream<Uint8Array>,
+  report: Report,
+): { push(chunk: Uint8Array): void; end(): Promise<void> } {
+  const onError = (error: unknown): void => report(error, "stderr");
+  const describe = (bytes: number): string =>
+    `Dropped ${bytes} bytes of a server's stderr, because over ` +
+    `${MAX_STDERR_BACKLOG} were waiting to be written`;
+  let dropped = 0;
+  let noted = 0;
+  const push = (chunk: Uint8Array): void => {
+    if (dropped > noted) {
+      const note = new TextEncoder().encode(
+        `\nmcp-stdio: ${describe(dropped - noted)}\n`,
+      );
+      if (writeOrDrop(sink, note, onError)) noted = dropped;
+    }
+    if (!writeOrDrop(sink, chunk, onError)) dropped += chunk.length;
+  };
+  return {
+    push: catchAndReport(push, "stderr", report),
+    async end(): Promise<void> {
+      await flushStderr(sink);
+      if (dropped > 0) report(new Error(describe(dropped)));
+    },
+  };
+}
+
+function forwardLines(
+  onLine: (line: string) => void,
+): { push(text: string): Promise<void>; end(text: string): Promise<void> } {
+  let partial = "";
+  async function push(text: string): Promise<void> {
+    for (const [index, part] of text.split("\n").entries()) {
+      if (index > 0) {
+        onLine(partial.endsWith("\r") ? partial.slice(0, -1) : partial);
+        partial = "";
+        const turn = pace();
+        if (turn) await turn;
+      }
+      partial += part;
+      while (partial.length > LONGEST_LINE) {
+        const splitsPair = partial.codePointAt(LONGEST_LINE - 1)! > 0xffff;
+        const end = splitsPair ? LONGEST_LINE - 1 : LONGEST_LINE;
+        onLine(partial.slice(0, end));
+        partial = partial.slice(end);
+      }
+    }
+  }
+  return {
+    push,
+    end: (text) => push(text).then(() => void (partial && onLine(partial))),
+  };
+}

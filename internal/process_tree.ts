@@ -1,0 +1,179 @@
+// Starting and ending a child together with its descendants, on each platform.
+//
+// On POSIX the child leads a process group, which gets the signals, and a
+// watchdog ends that group if this process dies. On Windows `taskkill` ends the
+// tree. Without the permission for these, only the child itself is signalled.
+
+import { delay, ignore, settlesWithin } from "./wait.ts";
+import type { Exit } from "./wire.ts";
+
+/** How often to look for the end of a group, which raises no event. */
+const TICK = 10;
+
+export function isWindows(): boolean {
+  return globalThis.Deno?.build.os === "windows";
+}
+
+/** Whether a child can lead a group. Signalling one needs all of `--allow-run`. */
+export function mayLeadGroup(): boolean {
+  return !isWindows() && mayRun();
+}
+
+/** Asks without a prompt. With no `command`, it asks for every program. */
+function mayRun(command?: string): boolean {
+  return Deno.permissions.querySync({ name: "run", command }).state ===
+    "granted";
+}
+
+export class ProcessTree {
+  /** Resolves when the child itself has exited. It never rejects. */
+  readonly exited: Promise<Exit>;
+  readonly #child: Deno.ChildProcess;
+  readonly #leadsGroup: boolean;
+  readonly #dismissWatchdog?: () => Promise<void>;
+  #state: "running" | "SIGTERM" | "SIGKILL" | "exited" = "running";
+
+  constructor(child: Deno.ChildProcess, leadsGroup: boolean) {
+    this.#child = child;
+    this.#leadsGroup = leadsGroup;
+    if (leadsGroup) this.#dismissWatchdog = startWatchdog(child.pid);
+    this.exited = child.status.catch(unnamedSignal).then(({ code, signal }) => {
+      const sent = this.#state;
+      this.#state = "exited";
+      // Windows has no signals: it shows a process that was ended as "code 1".
+      if (!isWindows() || sent === "running" || code !== 1) {
+        return { code, signal };
+      }
+      return { code: sent === "SIGTERM" ? 143 : 137, signal: sent };
+    });
+  }
+
+  /** Signals the group even if the child has exited: `sh` may leave a server. */
+  async signal(name: "SIGTERM" | "SIGKILL"): Promise<void> {
+    if (this.#state !== "exited") {
+      this.#state = name;
+      if (isWindows()) await taskkill(this.#child.pid);
+    }
+    // A second SIGTERM would be noticed. A second SIGKILL costs nothing.
+    if (this.#signalGroup(name) && name === "SIGTERM") return;
+    succeeds(() => this.#child.kill(name));
+  }
+
+  /** Whether the child and its group are gone within `limit` milliseconds. */
+  async endsWithin(limit: number): Promise<boolean> {
+    const due = performance.now() + limit;
+    if (!await settlesWithin(limit, this.exited)) return false;
+    while (this.#signalGroup(0)) {
+      if (performance.now() >= due) return false;
+      await delay(TICK);
+    }
+    return true;
+  }
+
+  /** Ends the watchdog, and lets this process exit. */
+  async release(): Promise<void> {
+    await this.#dismissWatchdog?.();
+    this.#child.unref(); // In Deno 2.8 a cancelled read still holds the process.
+  }
+
+  /** Returns whether anyone was left to get the signal. */
+  #signalGroup(name: Deno.Signal | 0): boolean {
+    return this.#leadsGroup &&
+      succeeds(() => Deno.kill(-this.#child.pid, name));
+  }
+}
+
+/** Deno rejects the status of a child killed by a signal that has no name. */
+function unnamedSignal(error: Error): Exit {
+  const number = Number(/\d+$/.exec(error.message)?.[0] ?? 0);
+  return { code: 128 + number, signal: `signal ${number}` };
+}
+
+function succeeds(action: () => void): boolean {
+  try {
+    action();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** It finds the descendants through the child, so only while that is alive. */
+async function taskkill(pid: number): Promise<void> {
+  if (!mayRun() && !mayRun("taskkill")) return;
+  const options = {
+    args: ["/PID", String(pid), "/T", "/F"],
+    signal: AbortSignal.timeout(5000),
+    windowsHide: true,
+  };
+  try {
+    await new Deno.Command("taskkill", options).output();
+  } catch {
+    // The child itself is signalled next.
+  }
+}
+
+/**
+ * Nothing in this process runs after its SIGKILL, but the kernel closes its
+ * pipes. This shell waits on one, gives the server a second to act on its own
+ * EOF, and then ends the group.
+ */
+const WATCHDOG = `
+read -r line
+command -p sleep 1
+kill -s TERM -- "-$1" || exit
+command -p sleep 2
+kill -s KILL -- "-$1"`;
+
+/** Returns the function that dismisses the watchdog, if there is a shell. */
+function startWatchdog(group: number): (() => Promise<void>) | undefined {
+  try {
+    const shell = new Deno.Command("/bin/sh", {
+      args: ["-c", WATCHDOG, "mcp-stdio-watchdog", String(group)],
+      cwd: "/",
+      clearEnv: true,
+      detached: true, // Out of reach of the Ctrl-C that ends this process.
+      stdin: "piped",
+      stdout: "null",
+      stderr: "null",
+    }).spawn();
+    return async () => {
+      succeeds(() => shell.kill("SIGKILL"));
+      await shell.status.catch(ignore);
+      await shell.stdin.close().catch(ignore);
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * The names to try for a program, in order. Windows finds `npx.cmd` for `npx`,
+ * but not for a path such as `C:\nodejs\npx`.
+ */
+export function spellingsOf(program: string): string[] {
+  const isBarePath = /[\\/]/.test(program) &&
+    !/\.(exe|com|cmd|bat)$/i.test(program);
+  return isWindows() && isBarePath
+    ? [program, `${program}.cmd`, `${program}.bat`]
+    : [program];
+}
+
+/** Names the fix for a launch error that only Windows has, or returns `text`. */
+export function explainOnWindows(
+  program: string,
+  args: readonly string[],
+  text: string,
+): string {
+  if (/os error (193|216)/.test(text)) {
+    const fix = /\.ps1$/i.test(program)
+      ? 'launch "powershell" with "-File" and its path in args'
+      : 'launch its interpreter, such as "node" or "deno", with its path in args';
+    return `Windows cannot run this kind of file; ${fix}`;
+  }
+  if (/batch file/i.test(text) && args.some((arg) => /[\r\n]/.test(arg))) {
+    return "a batch file cannot take an argument with a newline; " +
+      "pass that text in env or a file, or launch the program behind it";
+  }
+  return text;
+}
