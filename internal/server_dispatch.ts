@@ -128,8 +128,9 @@ export class Dispatcher {
   stamp(method: string, result: JsonObject): JsonObject {
     const stamped = { ...result };
     stamped.resultType ??= "complete";
+    // A forwarded result names the server that made it, so ours comes last.
     stamped._meta = result._meta
-      ? { ...this.#resultMeta, ...asObject(result._meta) }
+      ? { ...asObject(result._meta), ...this.#resultMeta }
       : this.#resultMeta;
     if (stamped.resultType === "complete") {
       if (!CACHEABLE.has(method)) return stamped;

@@ -1,0 +1,333 @@
+// examples/gateway.ts, between hosts and servers of both eras.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import { Client } from "npm:@modelcontextprotocol/client@2.6.0";
+import { paginate } from "../extras/paginate.ts";
+import { toTransport } from "../extras/sdk.ts";
+import type { CallToolResult } from "../extras/tools.ts";
+import {
+  type Command,
+  connect,
+  type ConnectOptions,
+  launch,
+  type RequestOptions,
+  RpcError,
+} from "../mod.ts";
+import {
+  ERAS,
+  info,
+  isAlive,
+  type Json,
+  LEGACY,
+  MODERN,
+  never,
+  PREFIX,
+  processTest,
+  referenceServer,
+  run,
+  script,
+  stdFlags,
+  tempFolder,
+  until,
+} from "./helpers.ts";
+
+const upstream = (era: string) => script("tests/fixtures/upstream.ts", [era]);
+const BOTH = { modern: upstream(MODERN), legacy: upstream(LEGACY) };
+
+function gatewayFor(servers: Record<string, Command>) {
+  const folder = tempFolder();
+  // A config's servers inherit few variables, and these need Deno's cache.
+  const env = Object.fromEntries(
+    Object.entries(Deno.env.toObject())
+      .filter(([name]) => /^(DENO_|NPM_CONFIG_)/i.test(name)),
+  );
+  const entries = Object.entries(servers)
+    .map(([name, { command, args }]) => [name, { command, args, env }]);
+  const config = JSON.stringify({ mcpServers: Object.fromEntries(entries) });
+  const flags = ["--allow-run", "--allow-env", "--allow-read", ...stdFlags()];
+  const file = folder.write("mcp.json", config);
+  return { ...folder, command: script("examples/gateway.ts", [file], flags) };
+}
+
+async function host(
+  era: string,
+  servers: Record<string, Command>,
+  options: ConnectOptions = {},
+) {
+  using gateway = gatewayFor(servers);
+  const log: string[] = [];
+  const client = await connect(
+    { ...gateway.command, stderr: (line) => log.push(line) },
+    { versions: [era], probeTimeout: 60_000, restart: false, ...options },
+  );
+  return {
+    client,
+    log,
+    names: () => Array.fromAsync(paginate(client, "tools/list"), (x) => x.name),
+    async call(name: string, args = {}, options?: RequestOptions) {
+      const { content } = await client.request<CallToolResult>(
+        "tools/call",
+        { name, arguments: args },
+        options,
+      );
+      return content.map(({ text }) => text).join("\n");
+    },
+    [Symbol.asyncDispose]: () => client.close(),
+  };
+}
+
+const reply = (text: string) => ({
+  action: "accept" as const,
+  content: { text },
+});
+const asking = (handler: (params: Json) => object) => ({
+  handlers: { "elicitation/create": handler },
+});
+
+/** Responds to no question until `count` are open, so they must overlap. */
+function whenOpen(count: number, respond: (params: Json) => object) {
+  const all = Promise.withResolvers<void>();
+  return asking((params) => {
+    if (--count === 0) all.resolve();
+    return all.promise.then(() => respond(params));
+  });
+}
+
+for (const era of ERAS) {
+  processTest(
+    `the gateway forwards lists, calls, errors, progress, cancellation and changes, in ${era}`,
+    async () => {
+      await using gateway = await host(era, BOTH, asking(never));
+      const { client, call } = gateway;
+      const tools = "echo pid fail wait cancelled ask change crash".split(" ");
+      assertEquals(
+        await gateway.names(),
+        Object.keys(BOTH).flatMap((name) => tools.map((x) => `${name}__${x}`)),
+      );
+      const unknown = await assertRejects(() => call("other__echo"), RpcError);
+      assertEquals(unknown.code, -32602);
+
+      await using changes = await client.listen({ toolsListChanged: true });
+      const changed = changes[Symbol.asyncIterator]();
+      for (const name of Object.keys(BOTH)) {
+        assertEquals(await call(`${name}__echo`, { text: name }), name);
+
+        const error = await assertRejects(
+          () => call(`${name}__fail`),
+          RpcError,
+        );
+        assertEquals(error.message, "Out of quota");
+        assertEquals(error.code, 4001);
+        assertEquals(error.data, { left: 0 });
+
+        const stop = new AbortController();
+        const onProgress = (report: object) =>
+          stop.abort(new Error(JSON.stringify(report)));
+        const options = { signal: stop.signal, onProgress };
+        const wait = () => call(`${name}__wait`, { text: "it" }, options);
+        await assertRejects(wait, Error, '{"progress":1,"total":2}');
+        assertEquals(await call(`${name}__cancelled`), "it");
+
+        await call(`${name}__change`);
+        await changed.next();
+        assert((await gateway.names()).includes(`${name}__added`));
+      }
+    },
+  );
+
+  processTest(
+    `the gateway keeps overlapping questions with their own calls, in ${era}`,
+    async () => {
+      const options = whenOpen(4, ({ message }) => reply(`re:${message}`));
+      await using gateway = await host(era, BOTH, options);
+      const calls = { a: "modern", b: "modern", c: "legacy", d: "legacy" };
+      await Promise.all(
+        Object.entries(calls).map(async ([text, server]) => {
+          const reports: unknown[] = [];
+          const result = await gateway.call(`${server}__ask`, { text }, {
+            onProgress: (report) => reports.push(report),
+          });
+          assertEquals(result, `${text} re:${text}1 re:${text}2`);
+          assertEquals(reports.length, 3);
+        }),
+      );
+    },
+  );
+
+  processTest(
+    `a question that the host abandons delays no other call, in ${era}`,
+    async () => {
+      const stop = new AbortController();
+      const options = asking(({ message }) => {
+        if (message !== "abandoned1") return reply("yes");
+        stop.abort(new Error("Abandoned"));
+        return never();
+      });
+      await using gateway = await host(era, { legacy: BOTH.legacy }, options);
+      const { signal } = stop;
+      const ask = (text: string, options?: RequestOptions) =>
+        gateway.call("legacy__ask", { text }, options);
+      await assertRejects(
+        () => ask("abandoned", { signal }),
+        Error,
+        "Abandoned",
+      );
+      assertEquals(await ask("next"), "next yes yes");
+    },
+  );
+
+  processTest(
+    `the gateway outlives a crash and a bad command, and leaves no process, in ${era}`,
+    async () => {
+      const servers = { missing: { command: "no-such-program" }, ...BOTH };
+      await using gateway = await host(era, servers, asking(never));
+      const { call } = gateway;
+      assertEquals((await gateway.names()).length, 16);
+      await until(() =>
+        gateway.log.some((line) => line.startsWith("missing: "))
+      );
+
+      const pids = [];
+      for (const name of Object.keys(BOTH)) {
+        const before = await call(`${name}__pid`);
+        await assertRejects(() => call(`${name}__crash`), RpcError, "code 3");
+        const after = await call(`${name}__pid`);
+        assert(after !== before);
+        pids.push(Number(after));
+      }
+      await gateway.client.close();
+      assertEquals(pids.filter(isAlive), []);
+    },
+  );
+
+  processTest(
+    `the gateway serves the reference servers, with overlapping questions, in ${era}`,
+    async () => {
+      using folder = tempFolder();
+      const servers = {
+        everything: await referenceServer("everything"),
+        "my files": await referenceServer("filesystem", folder.path),
+      };
+      const { handlers } = whenOpen(2, ({ messages }) => ({
+        role: "assistant",
+        content: {
+          type: "text",
+          text: `re:${messages[0].content.text.at(-1)}`,
+        },
+        model: "none",
+      }));
+      await using gateway = await host(era, servers, {
+        handlers: { "sampling/createMessage": handlers["elicitation/create"] },
+      });
+      const { call } = gateway;
+      const names = await gateway.names();
+      assert(names.includes("everything__trigger-sampling-request"));
+      // The server lists that one only for a client that can elicit.
+      assert(!names.includes("everything__trigger-elicitation-request"));
+
+      const path = folder.write("note.txt", "A note");
+      assertEquals(await call("my-files__read_text_file", { path }), "A note");
+
+      const steps: number[] = [];
+      await call(
+        "everything__trigger-long-running-operation",
+        { duration: 0.1, steps: 3 },
+        { onProgress: ({ progress }) => steps.push(progress) },
+      );
+      assertEquals(steps, [1, 2, 3]);
+
+      await Promise.all(["A", "B"].map(async (prompt) => {
+        const name = "everything__trigger-sampling-request";
+        assertStringIncludes(await call(name, { prompt }), `re:${prompt}`);
+      }));
+    },
+  );
+
+  processTest(
+    `the SDK's client lists and calls through the gateway, in ${era}`,
+    async () => {
+      using gateway = gatewayFor(BOTH);
+      const client = new Client(info, {
+        capabilities: { elicitation: {} },
+        versionNegotiation: { mode: era === MODERN ? "auto" : "legacy" },
+      });
+      client.setRequestHandler("elicitation/create", () => reply("yes"));
+      await client.connect(toTransport(launch(gateway.command)));
+      try {
+        assertEquals(client.getNegotiatedProtocolVersion(), era);
+        assertEquals((await client.listTools()).tools.length, 16);
+        for (const text of Object.keys(BOTH)) {
+          const { content } = await client.callTool({
+            name: `${text}__ask`,
+            arguments: { text },
+          });
+          assertEquals(content, [{ type: "text", text: `${text} yes yes` }]);
+        }
+      } finally {
+        await client.close();
+      }
+    },
+  );
+}
+
+processTest(
+  "each input_required from the gateway holds its own call's questions, and no other's",
+  async () => {
+    const sdk = script("tests/fixtures/two_questions.ts", [], ["-A"]);
+    await using gateway = await host(MODERN, { sdk }, asking(never));
+    const round = (params: object) =>
+      gateway.client.request<Json>("tools/call", params, {
+        allowInputRequired: true,
+      });
+    await Promise.all(["a", "b", "c"].map(async (text) => {
+      const params = { name: "sdk__ask", arguments: { text } };
+      const { inputRequests, requestState } = await round(params);
+      const questions = Object.entries<Json>(inputRequests)
+        .map(([key, { params }]) => ({ key, message: params.message }));
+      assertEquals(questions.map((x) => x.message), [`${text}1`, `${text}2`]);
+
+      const inputResponses = Object.fromEntries(
+        questions.map(({ key, message }) => [key, reply(`re:${message}`)]),
+      );
+      const retry = { ...params, inputResponses, requestState };
+      const { content } = await round(retry);
+      assertEquals(content[0].text, `re:${text}1 re:${text}2`);
+      await assertRejects(() => round(retry), RpcError, "expired requestState");
+    }));
+  },
+);
+
+processTest(
+  "calls to a legacy server run together if the host takes no questions",
+  async () => {
+    await using gateway = await host(MODERN, { legacy: BOTH.legacy });
+    const stop = new AbortController();
+    const { signal } = stop;
+    const waiting = gateway.call("legacy__wait", {}, { signal });
+    assertEquals(await gateway.call("legacy__echo", { text: "past" }), "past");
+    stop.abort();
+    await assertRejects(() => waiting, DOMException);
+  },
+);
+
+processTest(
+  "the gateway refuses two servers with the same prefix",
+  async () => {
+    using gateway = gatewayFor({ "a b": BOTH.modern, "a_b": BOTH.modern });
+    const { code, stderr } = await run(gateway.command);
+    assertEquals(code, 1);
+    assertStringIncludes(stderr, "Rename a_b: a-b__ is taken");
+  },
+);
+
+processTest("a forwarded result names the gateway as its server", async () => {
+  await using gateway = await host(MODERN, { modern: BOTH.modern });
+  const params = { name: "modern__pid" };
+  const { _meta } = await gateway.client.request<Json>("tools/call", params);
+  assertEquals(_meta[`${PREFIX}serverInfo`].name, "gateway");
+});
