@@ -1,0 +1,157 @@
+// Runs the programs of docs/guide.md and docs/recipes.md as they are printed.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import { pathToFileURL } from "node:url";
+import { type Command, connect, RpcError } from "../mod.ts";
+import {
+  ERAS,
+  type Json,
+  MODERN,
+  path,
+  posixTest,
+  processTest,
+  run,
+  script,
+  tempFolder,
+} from "./helpers.ts";
+
+const sectionsOf = (page: string) =>
+  Deno.readTextFileSync(path(`docs/${page}.md`)).split("\n## ");
+
+/** A user's project, which maps `mcp-stdio/` as the guide says. */
+function project() {
+  const folder = tempFolder();
+  const offline = Deno.env.has("STD_IMPORT_MAP");
+  const imports = {
+    "mcp-stdio/": pathToFileURL(path("")).href,
+    "@std/assert": offline
+      ? pathToFileURL(path("tests/offline/assert.ts")).href
+      : "jsr:@std/assert@^1",
+  };
+  folder.write("deno.json", JSON.stringify({ imports, lock: false }));
+  const deno = (...args: string[]): Command => ({
+    ...script(""),
+    args,
+    cwd: folder.path,
+  });
+  let count = 0;
+
+  /** Saves a section's program, with `server` in place of "my-server". */
+  function save(heading: string, index = 0, server?: Command) {
+    const section = ["guide", "recipes"].flatMap(sectionsOf)
+      .find((text) => text.startsWith(`${heading}\n`));
+    assert(section, `No section "${heading}"`);
+    const [, code] = [...section.matchAll(/```ts\n([^]*?)```/g)][index];
+    const command = () => JSON.stringify(server);
+    const program = code.replace('{ command: "my-server" }', command);
+    return folder.write(`program_${count++}.ts`, program);
+  }
+  return { ...folder, deno, save };
+}
+
+async function output(command: Command) {
+  const { code, stdout, stderr } = await run(command);
+  assert(code === 0, stdout + stderr);
+  return stdout;
+}
+
+async function assertDivides(server: Command) {
+  await using client = await connect(server);
+  const divide = (a: number, b: number) =>
+    client.request<Json>("tools/call", { name: "divide", arguments: { a, b } });
+  assertEquals((await divide(6, 4)).structuredContent, { quotient: 1.5 });
+  assertEquals((await divide(6, 0)).content[0].text, "b must not be 0");
+}
+
+processTest(
+  "the guide's typed server runs, and so does its bundle with an empty cache",
+  async () => {
+    using user = project();
+    const server = user.save("A typed server");
+    await assertDivides(user.deno("run", server));
+
+    using elsewhere = tempFolder();
+    const bundle = `${elsewhere.path}/server.js`;
+    await output(user.deno("bundle", "-o", bundle, server));
+    await assertDivides({
+      ...user.deno("run", "--cached-only", bundle),
+      cwd: elsewhere.path,
+      env: { DENO_DIR: `${elsewhere.path}/cache` },
+    });
+  },
+);
+
+processTest(
+  "the guide's test in memory passes with no permission",
+  async () => {
+    using user = project();
+    const test = user.deno("test", user.save("Testing a server in memory"));
+    assertStringIncludes(await output(test), "1 passed");
+  },
+);
+
+processTest(
+  "the guide's client responds to its server's question, also through the small gateway",
+  async () => {
+    using user = project();
+    const server = user.deno("run", user.save("Asking for input"));
+    const gateway = user.deno("run", "-A", user.save("A gateway", 0, server));
+    for (const target of [server, gateway]) {
+      const client = user.save("Asking for input", 1, target);
+      assertEquals(
+        await output(user.deno("run", "-A", client)),
+        '[ { type: "text", text: "You chose accept" } ]\n',
+      );
+    }
+  },
+);
+
+processTest(
+  "the small gateway passes on an error with its code and data",
+  async () => {
+    using user = project();
+    for (const era of ERAS) {
+      const upstream = script("tests/fixtures/upstream.ts", [era]);
+      const gateway = user.save("A gateway", 0, upstream);
+      await using client = await connect(user.deno("run", "-A", gateway));
+      const fail = () => client.request("tools/call", { name: "fail" });
+      const error = await assertRejects(fail, RpcError, "Out of quota");
+      assertEquals(error.code, 4001);
+      assertEquals(error.data, { left: 0 });
+    }
+  },
+);
+
+processTest(
+  "the recipe for paged lists prints the tools of every page",
+  async () => {
+    using user = project();
+    const server = script("tests/fixtures/upstream.ts", [MODERN]);
+    const client = user.save("Paged lists", 0, server);
+    assertEquals(
+      await output(user.deno("run", "-A", client)),
+      "echo\npid\nfail\nwait\ncancelled\nask\nchange\ncrash\n",
+    );
+  },
+);
+
+processTest("a handler with the SDK's types compiles and runs", async () => {
+  using user = project();
+  const server = user.save("The SDK's types");
+  await output(user.deno("check", server));
+  await using client = await connect(user.deno("run", server));
+  const params = { name: "review", arguments: { code: "x" } };
+  const { messages } = await client.request<Json>("prompts/get", params);
+  assertEquals(messages[0].content.text, "Review this code: x");
+});
+
+posixTest("the recipe for other channels echoes", "Unix sockets", async () => {
+  using user = project();
+  const program = user.deno("run", "-A", user.save("Other channels"));
+  assertEquals(await output(program), "hello\n");
+});
