@@ -63,7 +63,7 @@ const WIRE_CASES: Case[] = [
     "still runs",
     IMPATIENT,
   ],
-  ["stubborn-child legacy", "advice leftover-process", "("],
+  ["stubborn-child legacy", "advice leftover-process", "deno"],
 ];
 
 /** The arguments are those of fixtures/rule_breaker.ts. */
@@ -75,6 +75,7 @@ const CONTENT_CASES: Case[] = [
   [`${LEGACY} exits-on-junk`, "advice malformed-line", "ended with code 0 {oops"],
   ["1.0", "MUST version", '"1.0"'],
   [`${MODERN} no-versions`, "MUST version", "supportedVersions"],
+  [`${LEGACY} ignores-ping`, "MUST ping", "no answer", IMPATIENT],
   [`${LEGACY} pong`, "MUST ping", "not empty"],
   [`${MODERN} lacks-prompts/list`, "MUST declared-lists", "declares prompts"],
   [`${LEGACY} lacks-resources/list`, "advice declared-lists", "declares resources"],

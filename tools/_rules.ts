@@ -12,8 +12,8 @@ import { LIST_RULES, RESULT_RULES } from "./_rules_results.ts";
 import { WIRE_RULES } from "./_rules_wire.ts";
 
 export const RULES: Record<string, Rule> = {
-  ...WIRE_RULES,
   ...HANDSHAKE_RULES,
+  ...WIRE_RULES,
   ...LIST_RULES,
   ...CALL_RULES,
   ...RESULT_RULES,

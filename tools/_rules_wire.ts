@@ -30,7 +30,7 @@ export const WIRE_RULES: Record<string, Rule> = {
     fix: "Write logs to stderr, and each message as one line of JSON-RPC.",
     onLine({ text, notUtf8, flaw, isBatch }, exam, verdict): void {
       if (notUtf8) return;
-      if (isBatch && exam.revision !== BATCHES) {
+      if (isBatch && exam.speaks && exam.revision !== BATCHES) {
         flaw ??= `it is a batch, which only ${BATCHES} allows`;
       }
       const problem = `It wrote something other than a message ${

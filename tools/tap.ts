@@ -50,28 +50,40 @@ await main("tap", HELP, {
     throw new UsageError("Give --out FILE, then -- and the server's command");
   }
   const capture = new Capture(flags.out);
-  const recorders: RawLines[] = [];
-  function record(
+  const recorders = new Map<string, RawLines>();
+  /** Returns a function that records a chunk, and returns what to pass on. */
+  function recorder(
     stream: CaptureRecord["stream"],
     isTerminal = false,
-  ): TransformStream<Uint8Array, Uint8Array> {
+  ): (chunk: Uint8Array) => Uint8Array {
     const lines = new RawLines((bytes, end) =>
       capture.add(server.pid, stream, bytes, end !== "newline")
     );
-    recorders.push(lines);
+    recorders.set(stream, lines);
     const escape = isTerminal ? forTerminal() : undefined;
+    return (chunk) => {
+      lines.push(chunk);
+      return escape?.(chunk) ?? chunk;
+    };
+  }
+  function record(
+    stream: "stdin" | "stdout",
+    isTerminal = false,
+  ): TransformStream<Uint8Array, Uint8Array> {
+    const take = recorder(stream, isTerminal);
     return new TransformStream({
-      transform(chunk, controller): void {
-        lines.push(chunk);
-        controller.enqueue(escape?.(chunk) ?? chunk);
-      },
-      flush: () => lines.flush(),
+      transform: (chunk, controller) => controller.enqueue(take(chunk)),
+      flush: () => recorders.get(stream)!.flush(),
     });
   }
 
   const stdin = record("stdin");
   const stdout = record("stdout", Deno.stdout.isTerminal());
-  const stderr = record("stderr", Deno.stderr.isTerminal());
+  // This never waits, so the capture is whole even if our stderr is not read.
+  const recordStderr = recorder("stderr", Deno.stderr.isTerminal());
+  const stderr = new WritableStream<Uint8Array>({
+    write: (chunk) => writeToStderr(recordStderr(chunk)),
+  });
   const host = claimStdio();
   const signalled = Promise.withResolvers<void>();
   const stopListening = onSignals(SIGNALS, (signal) => {
@@ -82,21 +94,18 @@ await main("tap", HELP, {
     }
     if (ENDING_SIGNALS.includes(signal)) signalled.resolve();
   });
-  const server = launch({ ...command, stderr: stderr.writable });
+  const server = launch({ ...command, stderr });
   signalled.promise.then(() => server.close());
 
   // A pipe that one side closes is closed for the other, and is no failure.
   host.readable.pipeThrough(stdin).pipeTo(server.writable).catch(ignore);
   const output = server.readable.pipeThrough(stdout).pipeTo(host.writable)
     .catch(ignore);
-  const logs = stderr.readable.pipeTo(
-    new WritableStream({ write: writeToStderr }),
-  );
   const { code } = await server.status;
-  await Promise.all([stderr.writable.close(), logs, server.close()]);
+  await Promise.all([stderr.close(), server.close()]);
   await Promise.race([output, signalled.promise]);
   await settlesWithin(LAST_OUTPUT, output);
-  for (const lines of recorders) lines.flush();
+  for (const lines of recorders.values()) lines.flush();
   stopListening();
   return code;
 });
