@@ -69,7 +69,7 @@ async function assertDivides(server: Command) {
 }
 
 processTest(
-  "the guide's typed server runs, and so does its bundle with an empty cache",
+  "the guide's typed server runs, and so does its bundle with no package",
   async () => {
     using user = project();
     const server = user.save("A typed server");
@@ -79,9 +79,8 @@ processTest(
     const bundle = `${elsewhere.path}/server.js`;
     await output(user.deno("bundle", "-o", bundle, server));
     await assertDivides({
-      ...user.deno("run", "--cached-only", bundle),
+      ...user.deno("run", "--no-npm", "--no-remote", bundle),
       cwd: elsewhere.path,
-      env: { DENO_DIR: `${elsewhere.path}/cache` },
     });
   },
 );
