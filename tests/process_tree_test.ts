@@ -6,7 +6,6 @@ import {
   childrenOf,
   commandLine,
   isAlive,
-  isWindows,
   type Json,
   MIB,
   ourServer,
@@ -101,7 +100,7 @@ processTest(
     const blocked = server.writable.getWriter().write(new Uint8Array(8 * MIB))
       .catch(() => "failed");
     await server.close();
-    assertEquals((await server.status).signal, isWindows ? null : "SIGTERM");
+    assertEquals((await server.status).signal, "SIGTERM");
     assertEquals(await blocked, "failed");
   },
 );
