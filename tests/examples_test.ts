@@ -14,6 +14,7 @@ import { toTransport } from "../extras/sdk.ts";
 import { connect, launch } from "../mod.ts";
 import {
   childrenOf,
+  commandLine,
   encode,
   ERAS,
   info,
@@ -97,6 +98,15 @@ processTest(
     }
   },
 );
+
+processTest("the Node example runs on Deno too", async () => {
+  const server = commandLine(example("server.ts"));
+  const { code, stdout } = await run(
+    example("node_channel.mjs", server, ["-A"]),
+  );
+  assertEquals(code, 0);
+  assertStringIncludes(stdout, "count_words\n");
+});
 
 processTest("the progress example finishes", async () => {
   const { stdout } = await run(example("progress.ts", ["500000"], HOST));
