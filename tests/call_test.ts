@@ -141,6 +141,22 @@ for (const era of [MODERN, LEGACY]) {
     });
   });
 
+  processTest(`call shows logs from --log-level up, in ${era}`, async () => {
+    const server = inline(
+      `serve({ info, capabilities: { logging: {} }, handlers: {
+      async work(_, { notify }) {
+        for (const level of ["debug", "error"]) {
+          await notify("notifications/message", { level, data: 1 });
+        }
+        return {};
+      },
+    } })`,
+    );
+    const flags = ["--protocol", era, "--log-level", "info", "work"];
+    const { stderr } = await run(call(flags, server));
+    assertEquals(stderr, 'notifications/message {"level":"error","data":1}\n');
+  });
+
   processTest(`call names --answer when it lacks one, in ${era}`, async () => {
     for (const answers of [[], [{ sure: true }]]) {
       const { code, stderr } = await ask(era, { a: form, b: form }, ...answers);
@@ -179,6 +195,7 @@ processTest("call says why it failed", async () => {
       [call(["--timeout", "1000", "hang"]), 1, "timeout of 1000 ms"],
       [call(["echo", "{oops"]), 2, "not JSON"],
       [call(["--answer", "yes", "echo"]), 2, "--answer are not JSON"],
+      [call(["--log-level", "loud", "echo"]), 2, "debug, info"],
       [call(["echo", "[]"]), 2, "a JSON object"],
     ] as const
   ) {

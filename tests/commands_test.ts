@@ -134,6 +134,23 @@ for (const name of ["call", "tap", "check"]) {
   );
 }
 
+posixTest(
+  "check leaves no server when it is killed",
+  "the watchdog",
+  async () => {
+    using folder = tempFolder();
+    const log = folder.write("log", "");
+    const child = start(
+      tool("check", folder, rogue("mute", "ignore-eof", `log=${log}`)),
+    );
+    await until(() => Deno.readTextFileSync(log).includes("initialize"));
+    const pid = Number(Deno.readTextFileSync(log).split(" ")[1]);
+    child.kill("SIGKILL");
+    await release(child);
+    await until(() => !isAlive(pid));
+  },
+);
+
 processTest("check stops at a message that never ends", async () => {
   using folder = tempFolder();
   const server = evaluate(`

@@ -2,14 +2,13 @@
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
 import { isObject } from "../internal/message.ts";
+import { isWindows } from "../internal/process_tree.ts";
 import { printable, toError } from "../internal/report.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import { flushStderr, writeToStderr } from "./_stderr.ts";
 
-export { asObject, isObject } from "../internal/message.ts";
-
 /** The signals that ask a command to end. Windows has only some of them. */
-export const ENDING_SIGNALS: Deno.Signal[] = Deno.build.os === "windows"
+export const ENDING_SIGNALS: Deno.Signal[] = isWindows()
   ? ["SIGINT", "SIGTERM", "SIGBREAK"]
   : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 

@@ -1,15 +1,14 @@
 // check.ts's conversation with one process, in one era. It matches responses to
 // requests, and runs the steps of each rule. It knows no particular rule.
 
+import { Meta, MODERN } from "../internal/mcp.ts";
+import { asObject, isObject } from "../internal/message.ts";
 import type { Command, JsonObject } from "../mod.ts";
-import { asObject, isObject } from "./_cli.ts";
 import type { Line } from "./_line.ts";
 import { Results } from "./_results.ts";
 import {
   type Era,
   LEGACY,
-  MODERN,
-  PREFIX,
   PROMPT_EXIT,
   type Rule,
   sourceOf,
@@ -224,9 +223,9 @@ export class Examination {
   #withMeta(params?: JsonObject): JsonObject | undefined {
     if (this.era === "legacy") return params;
     const _meta = {
-      [`${PREFIX}protocolVersion`]: MODERN,
-      [`${PREFIX}clientCapabilities`]: {},
-      [`${PREFIX}clientInfo`]: CLIENT,
+      [Meta.protocolVersion]: MODERN,
+      [Meta.clientCapabilities]: {},
+      [Meta.clientInfo]: CLIENT,
       ...asObject(params?._meta),
     };
     return { ...params, _meta };

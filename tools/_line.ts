@@ -2,8 +2,8 @@
 // wrong with it, and leniently so that one mistake is not reported as many.
 
 import { Buffer, isUtf8 } from "node:buffer";
+import { isObject, tryParse } from "../internal/message.ts";
 import { type Frame, type JsonObject, MessageDecoder } from "../mod.ts";
-import { isObject } from "./_cli.ts";
 import type { LineEnd } from "./_raw_lines.ts";
 
 export interface Line {
@@ -29,11 +29,11 @@ export function readLine(bytes: Uint8Array, end: LineEnd): Line {
     // Parsing this could take gigabytes.
     return { text, notUtf8, flaw: flawOf(frame), isBatch: false, messages: [] };
   }
-  const batch = text.startsWith("[") ? parse(text) : undefined;
+  const batch = text.startsWith("[") ? tryParse(text) : undefined;
   const isBatch = Array.isArray(batch) && batch.length > 0;
   const values: unknown[] = isBatch
     ? batch
-    : [parse(text.slice(text.indexOf("{")))];
+    : [tryParse(text.slice(text.indexOf("{")))];
   let flaw = isBatch ? flawOfBatch(values) : flawOf(frame, values[0]);
   if (text.startsWith("\uFEFF")) flaw = "it starts with a BOM";
   if (end === "flush") flaw ??= "no newline ends it";
@@ -65,14 +65,6 @@ function flawOfBatch(values: unknown[]): string | undefined {
     if (!looksLikeMessage(value)) return "it is not a JSON object";
     const flaw = flawOf(decode(JSON.stringify(value)), value);
     if (flaw) return flaw;
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }
 

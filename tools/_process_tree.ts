@@ -1,6 +1,7 @@
 // Finds the processes that a server started, with `ps`, and signals them.
 
 import { Buffer } from "node:buffer";
+import { isWindows } from "../internal/process_tree.ts";
 
 export interface Process {
   pid: number;
@@ -8,8 +9,6 @@ export interface Process {
   group: number;
   name: string;
 }
-
-const isWindows = Deno.build.os === "windows";
 
 /**
  * The live processes in a group or among `known`, and their descendants.
@@ -19,11 +18,17 @@ export async function listTree(
   group: number,
   known: Process[],
 ): Promise<Process[] | undefined> {
-  if (isWindows) return undefined;
+  if (isWindows()) return undefined;
   const columns = ["pid", "ppid", "pgid", "stat", "comm"]
     .flatMap((column) => ["-o", `${column}=`]);
-  const listing = await tryToRun("ps", ["-A", ...columns]);
-  if (!listing?.success) return undefined;
+  let listing;
+  try {
+    listing = await new Deno.Command("ps", { args: ["-A", ...columns] })
+      .output();
+  } catch {
+    return undefined;
+  }
+  if (!listing.success) return undefined;
   const all = Buffer.from(listing.stdout).toString().trim().split("\n")
     .map((row) => row.trim().split(/\s+/))
     .filter(([, , , state]) => state && !state.startsWith("Z"))
@@ -44,38 +49,13 @@ export async function listTree(
   return tree;
 }
 
-/** Signals a child, the group that it leads, and `others`. */
-export async function signalTree(
-  child: Deno.ChildProcess,
-  isAlive: boolean,
-  others: Process[],
-  signal: Deno.Signal,
-): Promise<void> {
-  if (!isWindows) {
-    for (const pid of [-child.pid, ...others.map(({ pid }) => pid)]) {
-      trySignal(() => Deno.kill(pid, signal));
+/** Signals each process, unless it has ended in the meantime. */
+export function signalEach(processes: Process[], signal: Deno.Signal): void {
+  for (const { pid } of processes) {
+    try {
+      Deno.kill(pid, signal);
+    } catch {
+      // It is gone.
     }
-  } else if (isAlive) {
-    await tryToRun("taskkill", ["/PID", String(child.pid), "/T", "/F"]);
-  }
-  trySignal(() => child.kill(signal)); // This needs no unscoped --allow-run.
-}
-
-async function tryToRun(
-  program: string,
-  args: string[],
-): Promise<Deno.CommandOutput | undefined> {
-  try {
-    return await new Deno.Command(program, { args }).output();
-  } catch {
-    return undefined;
-  }
-}
-
-function trySignal(send: () => void): void {
-  try {
-    send();
-  } catch {
-    // The process ended in the meantime.
   }
 }

@@ -1,5 +1,6 @@
 // What a rule of check.ts is. The rules themselves are listed in _rules.ts.
 
+import { MODERN } from "../internal/mcp.ts";
 import type { Examination, Received } from "./_examination.ts";
 import type { Line } from "./_line.ts";
 
@@ -9,11 +10,8 @@ export type Level = "MUST" | "SHOULD" | "advice";
 /** A rule's level, and the page and section of the spec that state it. */
 export type Source = [level: Level, section: string];
 
-export const MODERN = "2026-07-28";
 /** The revisions that `initialize` can select, newest first. */
 export const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-/** The prefix of the spec's `_meta` keys. */
-export const PREFIX = "io.modelcontextprotocol/";
 /** Hosts send SIGTERM about this many milliseconds after they close stdin. */
 export const PROMPT_EXIT = 2000;
 /** A version that no server can support. */

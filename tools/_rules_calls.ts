@@ -1,8 +1,9 @@
 // The rules about the tool of `--call`: its result, progress and cancellation.
 
-import { asObject, isObject } from "./_cli.ts";
+import { Meta } from "../internal/mcp.ts";
+import { asObject, isObject } from "../internal/message.ts";
 import { type Examination, NoResponse, type Request } from "./_examination.ts";
-import { must, PREFIX, type Rule } from "./_rule.ts";
+import { must, type Rule } from "./_rule.ts";
 import { CannotCheck } from "./_subject.ts";
 
 /** The response to a faster call could fairly cross its cancellation. */
@@ -14,7 +15,7 @@ function prepareCall(exam: Examination): Request {
   const logLevel = exam.era === "modern" && !exam.capabilities.logging
     ? "debug"
     : undefined;
-  const _meta = { progressToken, [`${PREFIX}logLevel`]: logLevel };
+  const _meta = { progressToken, [Meta.logLevel]: logLevel };
   return exam.prepare("tools/call", { ...exam.plan.call, _meta });
 }
 

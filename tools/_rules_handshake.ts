@@ -1,14 +1,8 @@
 // The rules of versions, and of the requests that each era requires.
 
-import { asObject, isObject } from "./_cli.ts";
-import {
-  LEGACY,
-  MODERN,
-  must,
-  NO_SUCH_VERSION,
-  PREFIX,
-  type Rule,
-} from "./_rule.ts";
+import { Meta, MODERN } from "../internal/mcp.ts";
+import { asObject, isObject } from "../internal/message.ts";
+import { LEGACY, must, NO_SUCH_VERSION, type Rule } from "./_rule.ts";
 
 /** The official SDK also accepts this draft, which the spec no longer lists. */
 const KNOWN_TO_INITIALIZE: unknown[] = [...LEGACY, "2024-10-07"];
@@ -55,7 +49,7 @@ export const HANDSHAKE_RULES: Record<string, Rule> = {
     },
     async probe(exam, verdict): Promise<void> {
       if (exam.era === "legacy") return;
-      const _meta = { [`${PREFIX}protocolVersion`]: NO_SUCH_VERSION };
+      const _meta = { [Meta.protocolVersion]: NO_SUCH_VERSION };
       const request = exam.prepare("server/discover", { _meta });
       const { message, line } = await exam.send(request);
       const { code, data } = asObject(message.error);
@@ -85,7 +79,7 @@ export const HANDSHAKE_RULES: Record<string, Rule> = {
     spec: { modern: ["MUST", "basic#_meta"] },
     fix: "Refuse a request that lacks a required _meta field with -32602.",
     async probe(exam, verdict): Promise<void> {
-      const _meta = { [`${PREFIX}clientCapabilities`]: undefined };
+      const _meta = { [Meta.clientCapabilities]: undefined };
       const request = exam.prepare("server/discover", { _meta });
       const { message, line } = await exam.send(request);
       const problem = "A request with no clientCapabilities got no -32602";
@@ -98,7 +92,7 @@ export const HANDSHAKE_RULES: Record<string, Rule> = {
     fix: "Put io.modelcontextprotocol/serverInfo in each result's _meta.",
     watch: (_, verdict) => ({ message: { result }, line }) => {
       if (!isObject(result)) return;
-      const info = asObject(result._meta)[`${PREFIX}serverInfo`];
+      const info = asObject(result._meta)[Meta.serverInfo];
       verdict.expect(isObject(info), "It does not name itself", line);
     },
   },

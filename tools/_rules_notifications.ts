@@ -1,13 +1,12 @@
 // The rules about what a server sends of its own accord. check.ts declares no
 // capability, and asks for no logs that the server may send.
 
+import { ACKNOWLEDGED, Meta } from "../internal/mcp.ts";
+import { asObject } from "../internal/message.ts";
 import type { JsonObject } from "../mod.ts";
-import { asObject } from "./_cli.ts";
 import type { Examination, Received, Request } from "./_examination.ts";
-import { must, PREFIX, type Rule } from "./_rule.ts";
+import { must, type Rule } from "./_rule.ts";
 import { NOTIFICATION_SHAPES } from "./_shapes.ts";
-
-const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
 
 /** Each change that a server can announce: its capability, and its filter key. */
 const CHANGES = new Map<unknown, [feature: string, flag: string, key: string]>([
@@ -41,8 +40,7 @@ function subscriptionOf(
   exam: Examination,
   message: JsonObject,
 ): Request | undefined {
-  const tag =
-    asObject(asObject(message.params)._meta)[`${PREFIX}subscriptionId`];
+  const tag = asObject(asObject(message.params)._meta)[Meta.subscriptionId];
   return exam.requests.find(({ id, method }) =>
     method === "subscriptions/listen" && id === tag
   );

@@ -1,6 +1,6 @@
 // The rules about lists, the members of results, and error codes.
 
-import { asObject, isObject } from "./_cli.ts";
+import { asObject, isObject } from "../internal/message.ts";
 import type { Examination, Received } from "./_examination.ts";
 import { must, type Rule } from "./_rule.ts";
 import { resultShape } from "./_shapes.ts";

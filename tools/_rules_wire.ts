@@ -1,7 +1,7 @@
 // The rules of framing and of JSON-RPC.
 
 import { Buffer } from "node:buffer";
-import { asObject } from "./_cli.ts";
+import { asObject } from "../internal/message.ts";
 import { type Examination, NoResponse } from "./_examination.ts";
 import { must, type Rule } from "./_rule.ts";
 

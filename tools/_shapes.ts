@@ -1,8 +1,8 @@
 // The members that the spec's schema requires of results and notifications, in
 // each revision. A member that is not named here may have any value.
 
-import { asObject, isObject } from "./_cli.ts";
-import { MODERN, PREFIX } from "./_rule.ts";
+import { ACKNOWLEDGED, LOG_LEVELS, Meta, MODERN } from "../internal/mcp.ts";
+import { asObject, isObject } from "../internal/message.ts";
 
 /** Returns the paths at which a value is not valid. */
 export type Shape = (value: unknown, path: string) => string[];
@@ -145,7 +145,7 @@ export function resultShape(method: string, revision: string): Shape {
   if (revision !== MODERN) return object({ ...members, "_meta?": object() });
   const base = {
     "resultType": string,
-    "_meta?": object({ [`${PREFIX}serverInfo?`]: IMPLEMENTATION }),
+    "_meta?": object({ [`${Meta.serverInfo}?`]: IMPLEMENTATION }),
   };
   return (value, path) => {
     const { resultType = "complete" } = asObject(value);
@@ -154,21 +154,20 @@ export function resultShape(method: string, revision: string): Shape {
   };
 }
 
-// deno-fmt-ignore
-const LOG_LEVEL = oneOf(
-  "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency",
-);
-
 /** The shape of a notification's params, by its method. */
 export const NOTIFICATION_SHAPES: ReadonlyMap<unknown, Shape> = new Map([
   ["notifications/progress", object({ "progress": number, "total?": number })],
   [
     "notifications/message",
-    object({ "level": LOG_LEVEL, "data": present, "logger?": string }),
+    object({
+      "level": oneOf(...LOG_LEVELS),
+      "data": present,
+      "logger?": string,
+    }),
   ],
   ["notifications/resources/updated", object({ uri: string })],
   [
-    "notifications/subscriptions/acknowledged",
+    ACKNOWLEDGED,
     object({ notifications: object() }),
   ],
 ]);

@@ -1,11 +1,11 @@
 // A command's own stderr. Writing to it never blocks and never throws, so a
 // closed, full or unread stderr costs only the text that was meant for it.
+// Waiting lines are joined into large writes, to keep up with a flood of logs.
 
 import { Buffer } from "node:buffer";
-import { delay, settlesWithin } from "../internal/wait.ts";
+import { MAX_STDERR_BACKLOG, ownStderr } from "../internal/report.ts";
+import { settlesWithin } from "../internal/wait.ts";
 
-/** Past this many waiting bytes, more are dropped. */
-const MAX_WAITING = 16 * 1024 * 1024;
 /** What each waiting piece costs in memory, on top of its bytes. */
 const OVERHEAD = 256;
 const LARGEST_WRITE = 256 * 1024;
@@ -15,12 +15,12 @@ const PATIENCE = 1000;
 let waiting: Uint8Array[] = [];
 let waitingBytes = 0;
 let dropped = 0;
-let written = 0;
+let writes = 0;
 let writing: Promise<void> | undefined;
 
 /** Queues text or bytes. */
 export function writeToStderr(data: string | Uint8Array): void {
-  if (waitingBytes > MAX_WAITING) {
+  if (waitingBytes > MAX_STDERR_BACKLOG) {
     dropped += Buffer.byteLength(data);
     return;
   }
@@ -33,9 +33,9 @@ export function writeToStderr(data: string | Uint8Array): void {
 /** Waits for what is queued, for as long as the reader takes any of it. */
 export async function flushStderr(): Promise<void> {
   while (writing) {
-    const before = written;
+    const before = writes;
     await settlesWithin(PATIENCE, writing);
-    if (written === before) return;
+    if (writes === before) return;
   }
 }
 
@@ -55,15 +55,14 @@ async function writeWaiting(): Promise<void> {
   writing = undefined;
 }
 
+/** Writes in pieces, so that a flush can tell a slow reader from none. */
 async function writeAll(bytes: Uint8Array): Promise<void> {
-  while (bytes.length > 0) {
-    try {
-      const length = await Deno.stderr.write(bytes.subarray(0, LARGEST_WRITE));
-      written += length;
-      bytes = bytes.subarray(length);
-    } catch (error) {
-      if (!(error instanceof Deno.errors.WouldBlock)) return;
-      await delay(1); // A non-blocking pipe is full.
-    }
+  for (let start = 0; start < bytes.length; start += LARGEST_WRITE) {
+    // The library shares this stream, so the lock is not held while waiting.
+    const writer = ownStderr().getWriter();
+    const piece = writer.write(bytes.subarray(start, start + LARGEST_WRITE));
+    writer.releaseLock();
+    await piece;
+    writes++;
   }
 }

@@ -4,10 +4,15 @@
 // seen.
 
 import { Buffer } from "node:buffer";
-import { delay, ignore, settlesWithin } from "../internal/wait.ts";
+import {
+  mayLeadGroup,
+  ProcessTree,
+  spellingsOf,
+} from "../internal/process_tree.ts";
+import { delay, ignore, pace, settlesWithin } from "../internal/wait.ts";
 import type { Command } from "../mod.ts";
 import { type Line, readLine } from "./_line.ts";
-import { listTree, type Process, signalTree } from "./_process_tree.ts";
+import { listTree, type Process, signalEach } from "./_process_tree.ts";
 import { type LineEnd, LONGEST_MESSAGE, RawLines } from "./_raw_lines.ts";
 
 /** How long to wait for output or an exit that is probably on its way. */
@@ -36,7 +41,7 @@ export class Subject {
   #badLines = 0;
   #descendants: Process[] = [];
   readonly #child: Deno.ChildProcess;
-  readonly #exited: Promise<unknown>;
+  readonly #tree: ProcessTree;
   readonly #stderrRead: Promise<void>;
   readonly #stdin: WritableStreamDefaultWriter<Uint8Array>;
   readonly #signal: AbortSignal;
@@ -44,24 +49,19 @@ export class Subject {
   readonly #lines = new RawLines((bytes, end) => this.#take(bytes, end));
 
   constructor(
-    { command, args = [] }: Command,
+    command: Command,
     signal: AbortSignal,
     onLine: (line: Line) => void,
   ) {
     this.#signal = signal;
     this.#onLine = onLine;
-    this.#child = new Deno.Command(command, {
-      args: [...args],
-      detached: Deno.build.os !== "windows",
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
-    }).spawn();
+    const leadsGroup = mayLeadGroup();
+    this.#child = spawn(command, leadsGroup);
+    this.#tree = new ProcessTree(this.#child, leadsGroup);
+    this.#tree.exited.then(({ signal, code }) => {
+      this.exit = signal ?? `code ${code}`;
+    });
     this.#stdin = this.#child.stdin.getWriter();
-    this.#exited = this.#child.status.then(
-      ({ signal, code }) => this.exit = signal ?? `code ${code}`,
-      () => this.exit = "a signal", // Deno has no name for this one.
-    );
     this.#stderrRead = this.#readStderr().catch(ignore);
     this.#readStdout().catch((error) => this.#failure = error);
   }
@@ -134,11 +134,15 @@ export class Subject {
     this.#isEnding = true; // A line that we cut short is not its mistake.
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
       const tree = await listTree(this.#child.pid, this.#descendants);
-      if (this.exit && tree?.length === 0) return;
+      if (this.exit && tree?.length === 0) break;
       this.#descendants = tree ?? [];
-      await signalTree(this.#child, !this.exit, this.#descendants, signal);
-      await settlesWithin(1000, this.#exited);
+      await this.#tree.signal(signal);
+      const outsiders = this.#descendants
+        .filter(({ group }) => group !== this.#child.pid);
+      signalEach(outsiders, signal);
+      await settlesWithin(1000, this.#tree.exited);
     }
+    await this.#tree.release();
   }
 
   async #until(done: () => unknown, timeout: number): Promise<void> {
@@ -154,15 +158,17 @@ export class Subject {
 
   async #readStderr(): Promise<void> {
     const decoder = new TextDecoder();
-    for await (const chunk of paced(this.#child.stderr)) {
+    for await (const chunk of this.#child.stderr) {
       const text = decoder.decode(chunk, { stream: true });
       this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL);
+      await pace();
     }
   }
 
   async #readStdout(): Promise<void> {
-    for await (const chunk of paced(this.#child.stdout)) {
+    for await (const chunk of this.#child.stdout) {
       if (!this.#isEnding) this.#lines.push(chunk);
+      await pace();
     }
     if (!this.#isEnding) this.#lines.flush();
     this.#isStdoutClosed = true;
@@ -188,13 +194,23 @@ function mayBeMessage({ buffer, byteOffset, length }: Uint8Array): boolean {
     Buffer.from(buffer, byteOffset, length).includes(name);
 }
 
-/** Lets timers and signals run: reads of a pipe that stays full never wait. */
-async function* paced<T>(stream: ReadableStream<T>): AsyncGenerator<T> {
-  let due = performance.now() + 10;
-  for await (const chunk of stream) {
-    yield chunk;
-    if (performance.now() < due) continue;
-    await delay(0);
-    due = performance.now() + 10;
+function spawn(
+  { command, args = [] }: Command,
+  detached: boolean,
+): Deno.ChildProcess {
+  let failure;
+  for (const program of spellingsOf(command)) {
+    try {
+      return new Deno.Command(program, {
+        args: [...args],
+        detached,
+        stdin: "piped",
+        stdout: "piped",
+        stderr: "piped",
+      }).spawn();
+    } catch (error) {
+      failure = error;
+    }
   }
+  throw failure;
 }

@@ -1,6 +1,7 @@
 // Stands between a host and its server, and records their three streams.
 
-import { ignore, settlesWithin } from "../internal/wait.ts";
+import { isWindows } from "../internal/process_tree.ts";
+import { ignore, pace, settlesWithin } from "../internal/wait.ts";
 import { claimStdio, launch } from "../mod.ts";
 import { Capture, type CaptureRecord } from "./_capture.ts";
 import {
@@ -28,7 +29,7 @@ Example:
   deno task tap --out /tmp/capture.jsonl -- deno run examples/server.ts
 `;
 
-const SIGNALS: Deno.Signal[] = Deno.build.os === "windows"
+const SIGNALS: Deno.Signal[] = isWindows()
   ? ENDING_SIGNALS
   : [...ENDING_SIGNALS, "SIGUSR2"];
 /** After a signal, the milliseconds that the host has to read the last output. */
@@ -72,7 +73,10 @@ await main("tap", HELP, {
   ): TransformStream<Uint8Array, Uint8Array> {
     const take = recorder(stream, isTerminal);
     return new TransformStream({
-      transform: (chunk, controller) => controller.enqueue(take(chunk)),
+      async transform(chunk, controller): Promise<void> {
+        controller.enqueue(take(chunk));
+        await pace();
+      },
       flush: () => recorders.get(stream)!.flush(),
     });
   }
