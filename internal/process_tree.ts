@@ -56,7 +56,7 @@ export class ProcessTree {
     }
     // A second SIGTERM would be noticed. A second SIGKILL costs nothing.
     if (this.#signalGroup(name) && name === "SIGTERM") return;
-    succeeds(() => this.#child.kill(name));
+    if (this.#state !== "exited") succeeds(() => this.#child.kill(name));
   }
 
   /** Whether the child and its group are gone within `limit` milliseconds. */

@@ -37,3 +37,9 @@ export function posixTest(
   if (isWindows) Deno.test.ignore(`${name} (POSIX only: ${reason})`, fn);
   else processTest(name, fn, needs);
 }
+
+/** Like `posixTest`, for a part of POSIX that only Linux shows. */
+export const linuxTest: typeof posixTest = (name, reason, fn, needs) => {
+  if (Deno.build.os === "linux") processTest(name, fn, needs);
+  else Deno.test.ignore(`${name} (Linux only: ${reason})`, fn);
+};

@@ -1,0 +1,68 @@
+// Which variables a server inherits, and with which permission.
+
+import { assert, assertEquals } from "@std/assert";
+import { INHERITED_ENV } from "../mod.ts";
+import { inlineScript, type Json, processTest, rogue, run } from "./helpers.ts";
+
+const ENV = {
+  HTTPS_PROXY: "http://user@proxy.invalid:1",
+  HTTP_PROXY: "http://user:secret@proxy.invalid:1",
+  ALL_PROXY: "user:se/cret@proxy.invalid:1",
+  NO_PROXY: "localhost",
+  SSL_CERT_DIR: "certificates",
+  DISPLAY: ":7",
+  MY_KEY: "secret",
+};
+
+/** Which names of `ENV` reach a server, from a host that has them all. */
+async function inherited(inheritEnv: Json, permission = "--allow-env") {
+  const command = JSON.stringify({ ...rogue(), inheritEnv });
+  const host = inlineScript(
+    `
+    import { connect } from "~/client.ts";
+    await using client = await connect(${command});
+    console.log(JSON.stringify((await client.request("env")).env));`,
+    "--allow-read",
+    "--allow-run",
+    permission,
+  );
+  const { code, stdout, stderr } = await run({ ...host, env: ENV });
+  assert(code === 0, stderr);
+  return Object.keys(ENV).filter((name) => name in JSON.parse(stdout));
+}
+
+processTest(
+  "proxy, certificate and desktop variables are inherited, but no password",
+  async () => {
+    const safe = ["HTTPS_PROXY", "NO_PROXY", "SSL_CERT_DIR", "DISPLAY"];
+    assertEquals(await inherited(undefined), safe);
+    assertEquals(await inherited([...INHERITED_ENV, "MY_KEY"]), [
+      ...safe,
+      "MY_KEY",
+    ]);
+    assertEquals(
+      await inherited(INHERITED_ENV.filter((name) => name !== "DISPLAY")),
+      safe.slice(0, -1),
+    );
+  },
+);
+
+processTest(
+  "a proxy with a password is passed on when it is named",
+  async () => {
+    assert(
+      (await inherited([...INHERITED_ENV, "HTTP_PROXY"])).includes(
+        "HTTP_PROXY",
+      ),
+    );
+    assertEquals(await inherited(["SYSTEMROOT", "HTTP_PROXY"]), ["HTTP_PROXY"]);
+  },
+);
+
+processTest("permission for only the basic variables is enough", async () => {
+  const basic = INHERITED_ENV.slice(0, INHERITED_ENV.indexOf("ALL_PROXY"));
+  assertEquals(basic.length, Deno.build.os === "windows" ? 17 : 12);
+  assertEquals(await inherited(undefined, `--allow-env=${basic},DISPLAY`), [
+    "DISPLAY",
+  ]);
+});

@@ -1,0 +1,430 @@
+// What the library does so that handlers and callers need not know the revision.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import {
+  connect,
+  type ConnectOptions,
+  type Context,
+  RpcError,
+  serve,
+} from "../mod.ts";
+import {
+  aborted,
+  channelPair,
+  clientAndServer,
+  clientInMemory,
+  encode,
+  ERAS,
+  info,
+  type Json,
+  LEGACY,
+  linesOf,
+  META,
+  MODERN,
+  PREFIX,
+  rawPeer,
+  request,
+  serverInMemory,
+} from "./helpers.ts";
+
+const ALL = [MODERN, LEGACY, "2025-06-18", "2025-03-26", "2024-11-05"];
+const LOG = "notifications/message";
+const needs = (q: Json) => ({
+  resultType: "input_required",
+  inputRequests: { q },
+});
+async function logBoth(_: Json, { notify }: Context) {
+  for (const level of ["debug", "error"]) await notify(LOG, { level, data: 1 });
+  return {};
+}
+
+for (const version of ALL) {
+  Deno.test(`logLevel filters logs, also after a restart, in ${version}`, async () => {
+    for (const capabilities of [{ logging: {} }, undefined]) {
+      const heard: unknown[] = [];
+      let server: Json;
+      const died = Promise.withResolvers<unknown>();
+      await using client = await connect(() => {
+        const [near, channel] = channelPair();
+        server = serve({ info, channel, capabilities, handlers: { logBoth } });
+        return near;
+      }, {
+        versions: [version],
+        logLevel: "warning",
+        onNotification: ({ params }) => heard.push(params?.level),
+        onError: died.resolve,
+      });
+      await client.request("logBoth");
+      await Promise.all([server.close(), died.promise]);
+      await client.request("logBoth");
+      assertEquals(heard, ["error", "error"]);
+      await Promise.all([client.close(), server.closed]);
+    }
+  });
+
+  Deno.test(`server.notify sends what the revision allows, in ${version}`, async () => {
+    const heard: string[] = [];
+    await using ends = await clientAndServer(
+      version,
+      { handlers: { logBoth } },
+      { onNotification: ({ method }) => heard.push(method) },
+    );
+    const methods = [
+      LOG,
+      "notifications/progress",
+      "custom",
+      "notifications/tasks/status",
+    ];
+    for (const method of methods) {
+      await ends.server.notify(method, { level: "info" });
+    }
+    await ends.client.request("nothing").catch(() => {});
+    assertEquals(
+      heard,
+      methods.slice(0, version === MODERN ? 0 : version === LEGACY ? 4 : 3),
+    );
+    await assertRejects(
+      () => ends.server.notify("notifications/cancelled"),
+      TypeError,
+    );
+  });
+
+  Deno.test(`a client is asked only for what its revision has, in ${version}`, async () => {
+    const respond = () => ({});
+    await using ends = await clientAndServer(version, {
+      handlers: {
+        "tools/call": ({ q, inputResponses }) => inputResponses ? {} : needs(q),
+      },
+    }, {
+      capabilities: {
+        elicitation: { form: {}, url: {} },
+        sampling: { tools: {} },
+      },
+      handlers: {
+        "elicitation/create": respond,
+        "sampling/createMessage": respond,
+      },
+    });
+    const isAsked = (method: string, params: Json) =>
+      ends.client.request("tools/call", { q: { method, params } }).then(
+        () => true,
+        (error) => {
+          assertEquals(error.code, -32021);
+          return false;
+        },
+      );
+    assertEquals({
+      form: await isAsked("elicitation/create", {}),
+      url: await isAsked("elicitation/create", { mode: "url" }),
+      toolChoice: await isAsked("sampling/createMessage", { toolChoice: {} }),
+      context: await isAsked("sampling/createMessage", {
+        includeContext: "thisServer",
+      }),
+    }, {
+      form: version >= "2025-06-18",
+      url: version >= LEGACY,
+      toolChoice: version >= LEGACY,
+      context: version < LEGACY,
+    });
+  });
+}
+
+Deno.test("a server handles logging/setLevel, and still runs a handler for it", async () => {
+  const seen: unknown[] = [];
+  await using peer = serverInMemory({
+    handlers: {
+      logBoth,
+      "logging/setLevel": ({ level }) => ({ count: seen.push(level) }),
+    },
+  });
+  await peer.initialize();
+  const setLevel = (level: string) =>
+    peer.send({ id: 1, method: "logging/setLevel", params: { level } }).then(
+      peer.next,
+    );
+  assertEquals((await setLevel("loud")).error.code, -32602);
+  assertEquals((await setLevel("error")).result, { count: 1 });
+  await peer.send({ id: 2, method: "logBoth" });
+  assertEquals((await peer.next()).params.level, "error");
+  await assertRejects(
+    () => connect(() => channelPair()[0], { logLevel: "loud" as Json }),
+    RangeError,
+    "choose from",
+  );
+});
+
+Deno.test("a modern request for a removed method gets -32601, whatever the handlers", async () => {
+  const removed = ["logging/setLevel", "tasks/list", "tasks/result"];
+  await using peer = serverInMemory({
+    handlers: Object.fromEntries(removed.map((method) => [method, () => ({})])),
+  });
+  for (
+    const method of [...removed, "initialize", "ping", "resources/subscribe"]
+  ) {
+    assertEquals(
+      (await peer.ask(request(1, method))).error.code,
+      -32601,
+      method,
+    );
+  }
+});
+
+for (const era of ERAS) {
+  Deno.test(`progress may start again in each input round, in ${era}`, async () => {
+    const seen: string[] = [];
+    await using ends = await clientAndServer(era, {
+      handlers: {
+        "tools/call"({ inputResponses }, { progress }) {
+          for (const n of [1, 2]) progress({ progress: n, total: 2 });
+          return inputResponses ? {} : needs({ method: "roots/list" });
+        },
+      },
+    }, { handlers: { "roots/list": () => ({ roots: [] }) } });
+    await ends.client.request("tools/call", {}, {
+      onProgress: (p) => seen.push(`${p.progress}/${p.total}`),
+    });
+    // A legacy request keeps its token, under which progress must increase.
+    assertEquals(
+      seen.join(" "),
+      era === MODERN ? "1/2 2/2 1/2 2/2" : "1/2 2/2 3/4 4/4",
+    );
+    assertEquals(ends.errors, []);
+  });
+
+  Deno.test(`a caller's own progress token is never taken for ours, in ${era}`, async () => {
+    const [heard, mine]: unknown[][] = [[], []];
+    await using peer = await clientInMemory(era, {
+      onNotification: ({ params }) => heard.push(params?.progressToken),
+    });
+    const call = peer.client.request("a", {}, {
+      onProgress: ({ progress }) => mine.push(progress),
+    });
+    const { id, params: { _meta } } = await peer.next();
+    const report = (progressToken: unknown) =>
+      peer.send({
+        method: "notifications/progress",
+        params: { progressToken, progress: 5 },
+      });
+    for (const token of [1, id, `${id}`, _meta.progressToken]) {
+      await report(token);
+    }
+    await peer.send({ id, result: {} });
+    await call;
+    for (const token of [_meta.progressToken, id]) await report(token);
+    await peer.end();
+    await peer.client.closed;
+    assertEquals(heard, [1, id, `${id}`, id]);
+    assertEquals(mine, [5]);
+  });
+
+  Deno.test(`forwarded params do not change the revision, in ${era}`, async () => {
+    await using ends = await clientAndServer(era, {
+      handlers: {
+        who: ({ _meta }: Json, { protocolVersion }) => ({
+          protocolVersion,
+          trace: _meta.trace,
+        }),
+      },
+    });
+    for (const version of [MODERN, "2099-01-01"]) {
+      const _meta = {
+        ...META,
+        [`${PREFIX}protocolVersion`]: version,
+        trace: "t",
+      };
+      const { protocolVersion, trace } = await ends.client.request("who", {
+        _meta,
+      });
+      assertEquals({ protocolVersion, trace }, {
+        protocolVersion: era,
+        trace: "t",
+      });
+    }
+  });
+
+  Deno.test(`an input handler's error reaches the caller with its code, in ${era}`, async () => {
+    await using ends = await clientAndServer(era, {
+      handlers: { "tools/call": () => needs({ method: "roots/list" }) },
+    }, {
+      handlers: {
+        "roots/list": () =>
+          Promise.reject(new RpcError(-1, "Refused", { why: 1 })),
+      },
+    });
+    const { code, data } = await assertRejects(
+      () => ends.client.request("tools/call"),
+      RpcError,
+      "Refused",
+    );
+    assertEquals({ code, data }, { code: -1, data: { why: 1 } });
+  });
+
+  Deno.test(`a client runs no handler for what it did not declare, in ${era}`, async () => {
+    let runs = 0;
+    const run = () => ({ runs: ++runs });
+    await using peer = await clientInMemory(era, {
+      capabilities: { elicitation: {} },
+      handlers: { "roots/list": run, "elicitation/create": run },
+    });
+    for (
+      const [question, code] of [[{ method: "roots/list" }, -32601], [{
+        method: "elicitation/create",
+        params: { mode: "url" },
+      }, -32602]] as Json[]
+    ) {
+      if (era === LEGACY) {
+        await peer.send({ id: "q", ...question });
+        assertEquals((await peer.next()).error.code, code);
+        continue;
+      }
+      const call = assertRejects(
+        () => peer.client.request("tools/call"),
+        RpcError,
+        "lacks",
+      );
+      await peer.send({ id: (await peer.next()).id, result: needs(question) });
+      assertEquals((await call).code, code);
+    }
+    assertEquals(runs, 0);
+  });
+}
+
+Deno.test("a request with a 64-bit id gets its response, or is cancelled, by those digits", async () => {
+  const [near, channel] = channelPair();
+  const cancelled = Promise.withResolvers<unknown>();
+  const server = serve({
+    info,
+    channel,
+    handlers: {
+      echo: ({ id }) => ({ isNumber: typeof id === "number" }),
+      wait: (_, { id, signal }) =>
+        aborted(signal).then(() => cancelled.resolve(id)).then(() => ({})),
+    },
+  });
+  const [first, second] = ["1784000000123456789", "1784000000123456790"];
+  const line = (id: string, method: string) =>
+    request("@", method, { id: "@" }).replaceAll('"@"', id);
+  const cancel =
+    `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":${first}}}\n`;
+  const input = line(first, "wait") + line(second, "echo") + cancel +
+    line(`-${first}`, "unknown");
+  ReadableStream.from([encode(input)]).pipeTo(near.writable);
+  const lines = await Array.fromAsync(linesOf(near.readable));
+  await server.closed;
+  assertEquals(await cancelled.promise, first);
+  assertEquals(lines.length, 2);
+  assertStringIncludes(lines[0], `"id":${second},"result":{"isNumber":true`);
+  assertStringIncludes(lines[1], `"id":-${first},"error"`);
+});
+
+/** Connects to servers that respond with `respond`, and logs what each is sent. */
+function launches(respond: (message: Json, launch: number) => Json) {
+  const log: string[] = [];
+  let latest: ReturnType<typeof rawPeer>;
+  let count = 0;
+  function open() {
+    const [near, channel] = channelPair();
+    const [peer, launch] = [latest = rawPeer(near), ++count];
+    (async () => {
+      for (let message; (message = await peer.next());) {
+        if (message.id === undefined) continue;
+        log.push(`${launch}:${message.method}`);
+        const response = respond(message, launch);
+        if (response) await peer.send({ id: message.id, ...response });
+      }
+    })();
+    return channel;
+  }
+  return {
+    connect: (options?: ConnectOptions) =>
+      connect(open, { onError() {}, ...options }),
+    kill: () => latest.end(),
+    log: () => log.join(" "),
+  };
+}
+const refuse = (code: number, data?: Json) => ({
+  error: { code, message: "No", data },
+});
+const legacy = ({ params }: Json) => ({
+  result: { protocolVersion: params?.protocolVersion },
+});
+const discovered = (...supportedVersions: string[]) => ({
+  result: { supportedVersions },
+});
+
+Deno.test("a modern response to the probe with no shared revision never leads to initialize", async () => {
+  for (
+    const response of [
+      discovered("2099-01-01"),
+      discovered(),
+      refuse(-32021, { requiredCapabilities: {} }),
+      refuse(-32020),
+    ]
+  ) {
+    const servers = launches(() => response);
+    await assertRejects(() => servers.connect(), Error);
+    assertEquals(servers.log(), "1:server/discover");
+  }
+});
+
+Deno.test("a revision that the server lists is used", async () => {
+  const supported = ["2099-01-01", "2025-03-26"];
+  for (
+    const response of [refuse(-32022, { supported }), discovered(...supported)]
+  ) {
+    await using client = await launches((m) =>
+      m.id === 1 ? response : legacy(m)
+    ).connect();
+    assertEquals(client.server.protocolVersion, "2025-03-26");
+  }
+  const refusal = refuse(-32022, { supported: [MODERN] });
+  await using client = await launches((m) =>
+    m.id === 1 ? refusal : discovered(MODERN)
+  ).connect();
+  assertEquals(client.server.protocolVersion, MODERN);
+  await assertRejects(
+    () => launches(() => refusal).connect(),
+    Error,
+    `names ${MODERN}, but does not accept it`,
+  );
+});
+
+Deno.test("a restart repeats the probe only if that was cheap", async () => {
+  for (
+    const [response, probesAgain] of [[refuse(-32601), true], [
+      refuse(-32602),
+      false,
+    ], [undefined, false]] as Json[]
+  ) {
+    const servers = launches((m) =>
+      m.method === "server/discover" ? response : legacy(m)
+    );
+    const died = Promise.withResolvers<unknown>();
+    await using client = await servers.connect({
+      probeTimeout: response ? 60_000 : 10,
+      onError: died.resolve,
+    });
+    await Promise.all([servers.kill(), died.promise]);
+    await client.request("a");
+    assertEquals(servers.log().includes("2:server/discover"), probesAgain);
+  }
+});
+
+Deno.test("a server that the probe left deaf gets one fresh launch", async () => {
+  const servers = launches((m, launch) => launch > 1 && legacy(m));
+  await using _ = await servers.connect({ probeTimeout: 10, timeout: 300 });
+  assertEquals(servers.log(), "1:server/discover 1:initialize 2:initialize");
+});
+
+Deno.test("a server that echoes ids as strings works", async () => {
+  await using client = await launches((m) => ({
+    id: `${m.id}`,
+    ...m.id === 1 ? refuse(-32601) : legacy(m),
+  })).connect();
+  assert(await client.request("a"));
+});
