@@ -2,6 +2,7 @@
 
 import { assert, assertEquals } from "@std/assert";
 import { getEventListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import fc from "npm:fast-check@4.11.1";
 import {
   connect,
@@ -19,15 +20,9 @@ import {
   info,
   type Json,
   ourServer,
-  permitted,
   processTest,
 } from "./helpers.ts";
-
-const setting = (name: string) => permitted ? Number(Deno.env.get(name)) : NaN;
-const runs = (count: number) => ({
-  seed: setting("FC_SEED") || 20260728,
-  numRuns: count * (setting("FC_RUNS") || 1),
-});
+import { runs } from "./helpers/seeds.ts";
 
 const id = fc.oneof(fc.string({ unit: "binary" }), fc.maxSafeInteger());
 const payload = fc.dictionary(
@@ -82,7 +77,7 @@ function decodeAll(chunks: Uint8Array[], options?: DecoderOptions): Json[] {
     );
 }
 
-Deno.test("any split of any bytes gives the same frames", () => {
+Deno.test("any split of any bytes produces the same frames", () => {
   fc.assert(
     fc.property(bytes, fc.array(fc.nat()), limits, (all, points, options) => {
       const cuts = [
@@ -176,9 +171,7 @@ async function play(
     else if (step === "cancel") calls[n % calls.length]?.controller.abort();
     else if (step === "crash") crash();
     else if (step === "close") client.close();
-    else {await new Promise((resolve) =>
-        setTimeout(resolve, n % 40 === 0 ? 120 : 0)
-      );}
+    else await delay(n % 40 === 0 ? 120 : 0);
   }
   await client.close();
 
