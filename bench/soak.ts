@@ -23,6 +23,7 @@ const random = (): number => (seed = seed * 48271 % 2147483647) / 2147483647;
 
 const tally = { sent: 0, resolved: 0, cancelled: 0, timedOut: 0, lost: 0 };
 let pid = 0;
+let tappedIds = 0;
 
 function open(): Promise<Client> {
   /** The requests of the current process that may still get a response. */
@@ -39,6 +40,7 @@ function open(): Promise<Client> {
     },
     tap(direction, line): void {
       const id = Number(/^\{"jsonrpc":"2.0","id":(\d+),/.exec(line)?.[1]);
+      if (id) tappedIds++;
       if (direction === "out" && id) awaited.add(id);
       else if (id && !awaited.delete(id)) problems.push(`Doubled: ${line}`);
       // Cancelled requests get no response, so the set is trimmed by age.
@@ -126,6 +128,7 @@ async function soak(): Promise<void> {
     Object.values(ends).reduce((a, b) => a + b) === sent,
     "Unsettled requests",
   );
+  expect(tappedIds > tally.resolved, "The tap did not recognize the ids");
   expect(children() === "", `Leftover processes: ${children()}`);
   expect(problems.length === 0, problems.slice(0, 10).join("\n"));
   console.log(
