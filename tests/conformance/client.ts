@@ -14,7 +14,7 @@ function acceptDefaults({ requestedSchema }: Json) {
 
 const bridge = import.meta.resolve("./stdio_to_http.ts");
 const map = Deno.env.get("STD_IMPORT_MAP");
-const flags = ["--allow-net=localhost", ...(map ? ["--import-map", map] : [])];
+const flags = ["--allow-net=127.0.0.1", ...(map ? ["--import-map", map] : [])];
 
 await using client = await connect({
   command: Deno.execPath(),

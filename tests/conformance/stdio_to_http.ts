@@ -3,7 +3,8 @@
 
 import { encode, type Json, linesOf, PREFIX } from "../helpers/messages.ts";
 
-const [url] = Deno.args;
+// The suite says "localhost", and suite.ts has bound its mocks to this address.
+const url = Deno.args[0].replace("localhost", "127.0.0.1");
 const stdout = Deno.stdout.writable.getWriter();
 const headers = new Headers({
   "content-type": "application/json",
