@@ -19,7 +19,7 @@
  * @module
  */
 
-import { keptStdio, type Stdio } from "../internal/stdio.ts";
+import { savedStdio, type Stdio } from "../internal/stdio.ts";
 import { guardStdout } from "../server.ts";
 
 const isMac = Deno.build.os === "darwin";
@@ -166,4 +166,4 @@ function moveDescriptors(stdio: Stdio): void {
 }
 
 guardStdout();
-if (Deno.build.os !== "windows") moveDescriptors(keptStdio()!);
+if (Deno.build.os !== "windows") moveDescriptors(savedStdio()!);

@@ -150,7 +150,7 @@ function nextReadSize(asked: number, got: number): number {
 }
 
 /** Where a child's stderr goes. */
-export type StderrTarget =
+type StderrTarget =
   | "inherit"
   | "null"
   | ((line: string) => void)
@@ -164,7 +164,7 @@ const LONGEST_LINE = 65_536;
 /** Reads `stream` to its end, passes it on to `target`, and returns its tail. */
 export async function drainStderr(
   stream: ReadableStream<Uint8Array>,
-  target: StderrTarget,
+  target: StderrTarget = "inherit",
   report: Report,
 ): Promise<string> {
   const sink = target === "inherit" ? ownStderr() : target;

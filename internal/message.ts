@@ -81,7 +81,7 @@ export function checkLimit(name: string, value: number, least = 0): number {
 
 // The envelope
 
-export const NO_CONTENT = 'it has no "method", "result" or "error"';
+export const EMPTY_PROBLEM = 'it has no "method", "result" or "error"';
 
 /** The first rule of JSON-RPC, as MCP narrows it, that `value` breaks. */
 export function problemWith(value: unknown): string | undefined {
@@ -101,14 +101,14 @@ export function problemWith(value: unknown): string | undefined {
     if (id === undefined) return 'a result must have an "id"';
     return isPayload(result) ? undefined : '"result" must be an object';
   }
-  if (error === undefined) return NO_CONTENT;
+  if (error === undefined) return EMPTY_PROBLEM;
   const isError = isPayload(error) && Number.isInteger(error.code) &&
     typeof error.message === "string";
   return isError ? undefined : '"error" must have a "code" and a "message"';
 }
 
 /** Some serializers write null for a member that is absent. */
-export function dropNulls(value: unknown): void {
+export function dropNullMembers(value: unknown): void {
   if (!isObject(value)) return;
   if (value.params === null) delete value.params;
   if (value.error === null && value.result !== undefined) delete value.error;
@@ -234,8 +234,8 @@ export function envelopeOf(value: unknown): Envelope {
   };
 }
 
-/** How much of each end of a line `readEnvelope` searches. */
-export const EDGE = 1024;
+/** How much of each end of a line `guessEnvelope` searches. */
+export const EDGE_LENGTH = 1024;
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
 const PLAIN = String.raw`${STRING}|[-+.\w]+`;
@@ -253,10 +253,12 @@ const KEY_AND_VALUE = new RegExp(String.raw`(${STRING})\s*:\s*(${PLAIN})`, "g");
  * whole, its end. An id counts only where it is certainly the top-level one:
  * before the first nested value, or after the last.
  */
-export function readEnvelope(start: string, end = ""): Envelope {
-  const [, opening = "", nextKey = ""] = OPENING.exec(start.slice(0, EDGE)) ??
-    [];
-  const [, closing = ""] = CLOSING.exec(end.slice(-EDGE)) ?? [];
+export function guessEnvelope(start: string, end = ""): Envelope {
+  if (!start.includes("{") && !end) return { isResponse: false };
+  const [, opening = "", nextKey = ""] =
+    OPENING.exec(start.slice(0, EDGE_LENGTH)) ??
+      [];
+  const [, closing = ""] = CLOSING.exec(end.slice(-EDGE_LENGTH)) ?? [];
   const found = new Map([[nextKey, ""]]);
   for (const [, key, value] of (opening + closing).matchAll(KEY_AND_VALUE)) {
     found.set(key, value);
@@ -298,7 +300,7 @@ export function* findObjects(line: string): Generator<[number, number]> {
 export function parseResponse(json: string): ResponseMessage | undefined {
   if (!json.includes('"jsonrpc"') || nestsDeeperThan(1000, json)) return;
   const value = tryParse(json);
-  dropNulls(value);
+  dropNullMembers(value);
   const isResponse = !problemWith(value) && !("method" in asObject(value));
   return isResponse ? value as ResponseMessage : undefined;
 }

@@ -151,7 +151,7 @@ function startWatchdog(group: number): (() => Promise<void>) | undefined {
  * The names to try for a program, in order. Windows finds `npx.cmd` for `npx`,
  * but not for a path such as `C:\nodejs\npx`.
  */
-export function spellingsOf(program: string): string[] {
+export function programsToTry(program: string): string[] {
   const isBarePath = /[\\/]/.test(program) &&
     !/\.(exe|com|cmd|bat)$/i.test(program);
   return isWindows() && isBarePath

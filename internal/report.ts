@@ -25,7 +25,7 @@ export function createReport(onError?: (error: Error) => void): Report {
 export const readerReports: WeakMap<ReadableStream, Report> = new WeakMap();
 
 /** A channel's own errors go to whichever connection comes to read it. */
-export function reportFor(input: ReadableStream): Report {
+export function reportToReaderOf(input: ReadableStream): Report {
   const print = createPrinter();
   return (error, origin) => (readerReports.get(input) ?? print)(error, origin);
 }

@@ -5,7 +5,7 @@
 
 import type { Frame, FramingError } from "../framing.ts";
 import {
-  dropNulls,
+  dropNullMembers,
   type ErrorMessage,
   exactId,
   isRounded,
@@ -277,7 +277,7 @@ export function withLongIds(frame: Frame): Frame {
   const message = JSON.parse(line);
   if (!isRounded(message?.id) || !("method" in message)) return frame;
   message.id = parseExactly(line).id;
-  dropNulls(message);
+  dropNullMembers(message);
   if (problemWith(message)) return frame;
   longIds.add(message);
   return { ok: true, message, line };

@@ -24,12 +24,12 @@ const STDIO = Symbol.for("mcp-stdio.stdio");
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;
 
-/** Returns what `keepStdio` kept, if any copy of this library has called it. */
-export function keptStdio(): Stdio | undefined {
+/** Returns what `saveRealStdio` kept, if any copy of this library has called it. */
+export function savedStdio(): Stdio | undefined {
   return Reflect.get(globalThis, STDIO);
 }
 
-export function keepStdio(): void {
+export function saveRealStdio(): void {
   const stdio: Stdio = {
     input: 0,
     output: 1,
@@ -41,7 +41,7 @@ export function keepStdio(): void {
 
 /** Whether `channel` is the one that `claimStdio` returned. */
 export function isOwnStdio(channel: Channel): boolean {
-  return keptStdio()?.claimed === channel;
+  return savedStdio()?.claimed === channel;
 }
 
 /** Ends this process soon, even if a timer or a socket would keep it alive. */

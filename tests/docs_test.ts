@@ -10,11 +10,11 @@ const list = (folder: string) =>
     { name },
   ) => `${folder}/${name}`);
 
-processTest("docs/spec.md names only functions and tests that exist", () => {
+processTest("docs/spec.md names only files and tests that exist", () => {
   const titles = list("tests").flatMap((file) =>
     [
       ...read(file).matchAll(
-        /(?:Deno\.test|processTest|posixTest)\(\s*["`](.*?)(?:, in \$\{era\})?["`],/g,
+        /(?:Deno\.test|processTest|posixTest)\(\s*["`](.*?)(?:, in \$\{\w+\})?["`],/g,
       ),
     ].map((match) => match[1])
   );
@@ -22,14 +22,9 @@ processTest("docs/spec.md names only functions and tests that exist", () => {
     .filter((row) => /^\| (?!Rule |-)/.test(row));
   assert(rules.length > 30);
   for (const row of rules) {
-    const [, , functions, tests] = row.split("|").map((cell) => cell.trim());
-    for (const reference of functions.split(", ")) {
-      const [file, name] = reference.replaceAll("`", "").split(":");
-      const definition = new RegExp(
-        `(?:function |class )${name}\\b|^ +(?:async )?#?${name}\\((?:$|.*\\): .*\\{$)`,
-        "m",
-      );
-      assert(definition.test(read(file)), `No ${name} in ${file}`);
+    const [, , files, tests] = row.split("|").map((cell) => cell.trim());
+    for (const file of files.replaceAll("`", "").split(", ")) {
+      assert(Deno.statSync(path(file)).isFile, file);
     }
     for (const title of tests.slice(1, -1).split('"; "')) {
       assert(titles.includes(title), `No test "${title}"`);
@@ -45,7 +40,7 @@ processTest(
         assert(Deno.statSync(path(page.replace(/[^/]*$/, target))), target);
       }
     }
-    for (const [, file] of read("README.md").matchAll(/`(\w+\.ts)`/g)) {
+    for (const [, file] of read("README.md").matchAll(/`([\w/]+\.ts)`/g)) {
       assert(
         read(file),
       );

@@ -7,7 +7,7 @@ import { Buffer } from "node:buffer";
 import {
   mayLeadGroup,
   ProcessTree,
-  spellingsOf,
+  programsToTry,
 } from "../internal/process_tree.ts";
 import { delay, ignore, pace, settlesWithin } from "../internal/wait.ts";
 import type { Command } from "../mod.ts";
@@ -199,7 +199,7 @@ function spawn(
   detached: boolean,
 ): Deno.ChildProcess {
   let failure;
-  for (const program of spellingsOf(command)) {
+  for (const program of programsToTry(command)) {
     try {
       return new Deno.Command(program, {
         args: [...args],
