@@ -4,6 +4,7 @@ import { parseArgs, type ParseArgsConfig } from "node:util";
 import { isObject } from "../internal/message.ts";
 import { isWindows } from "../internal/process_tree.ts";
 import { printable, toError } from "../internal/report.ts";
+import { settlesWithin } from "../internal/wait.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import { flushStderr, writeToStderr } from "./_stderr.ts";
 
@@ -11,6 +12,8 @@ import { flushStderr, writeToStderr } from "./_stderr.ts";
 export const ENDING_SIGNALS: Deno.Signal[] = isWindows()
   ? ["SIGINT", "SIGTERM", "SIGBREAK"]
   : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
+
+let wasAskedToEnd = false;
 
 /** The command was called wrongly. It exits with 2. */
 export class UsageError extends Error {}
@@ -49,7 +52,8 @@ export async function main<const F extends Flags>(
     if (error instanceof UsageError) writeToStderr("See --help.\n");
     code = error instanceof UsageError ? 2 : 1;
   }
-  await flushStderr();
+  // After a signal, a slow reader of stderr must not hold up the exit.
+  await (wasAskedToEnd ? settlesWithin(1000, flushStderr()) : flushStderr());
   Deno.exit(code);
 }
 
@@ -113,7 +117,10 @@ export function onSignals(
   handle: (signal: Deno.Signal) => void,
 ): () => void {
   const removers = signals.map((signal) => {
-    const listener = (): void => handle(signal);
+    const listener = (): void => {
+      wasAskedToEnd ||= ENDING_SIGNALS.includes(signal);
+      handle(signal);
+    };
     Deno.addSignalListener(signal, listener);
     return () => Deno.removeSignalListener(signal, listener);
   });

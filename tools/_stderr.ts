@@ -8,7 +8,7 @@ import { settlesWithin } from "../internal/wait.ts";
 
 /** What each waiting piece costs in memory, on top of its bytes. */
 const OVERHEAD = 256;
-const LARGEST_WRITE = 256 * 1024;
+const LARGEST_WRITE = 64 * 1024;
 /** How many milliseconds a flush waits for a reader that takes nothing. */
 const PATIENCE = 1000;
 
