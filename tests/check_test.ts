@@ -2,15 +2,20 @@
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
+  commandLine,
+  isAlive,
+  isWindows,
   LEGACY,
   MODERN,
   path,
+  permitted,
   processTest,
   referenceServer,
   rogue,
   run,
   script,
   tempFolder,
+  until,
 } from "./helpers.ts";
 import { checkCommand, checkReport, ruleBreaker } from "./helpers/check.ts";
 
@@ -89,7 +94,11 @@ processTest("the example server passes every check", async () => {
     code: 0,
     found: [],
     eras: ["modern", "legacy"],
-    skipped: ["version-hint", "cancellation"],
+    skipped: [
+      "version-hint",
+      "cancellation",
+      ...(isWindows ? ["leftover-process"] : []),
+    ],
   });
 });
 
@@ -142,6 +151,19 @@ processTest("check says why a server cannot be checked", async () => {
     assertStringIncludes(stderr, cause);
     assertEquals(code, 1);
   }));
+});
+
+Deno.test("on Windows, check finds a .cmd and ends the server behind it", {
+  ignore: !permitted || !isWindows,
+}, async () => {
+  using folder = tempFolder();
+  const log = folder.write("log", "");
+  const words = commandLine(rogue("modern", "ignore-eof", `log=${log}`));
+  const shim = folder.write("shim.cmd", `@"${words.join('" "')}"\r\n`);
+  const { found } = await checkReport({ command: shim.replace(/\.cmd$/, "") });
+  assertEquals(found, ["SHOULD exit-at-eof"]);
+  const pids = Deno.readTextFileSync(log).match(/(?<=^start )\d+/gm)!;
+  await until(() => !pids.map(Number).some(isAlive));
 });
 
 processTest("check escapes what it prints", async () => {

@@ -116,7 +116,7 @@ for (const name of ["call", "tap", "check"]) {
       const server = evaluate(`
         const writer = Deno.stdout.writable.getWriter();
         const junk = new Uint8Array(${MIB}).fill(120);
-        for (let n = 0; n < 300; n++) await writer.write(junk);
+        for (let n = 0; n < 500; n++) await writer.write(junk);
         Deno.writeTextFileSync(${JSON.stringify(log)}, "done");
         await Deno.stdin.readable.pipeTo(new WritableStream());`);
       const patient = name === "tap" ? [] : ["--timeout", "60000"];
@@ -129,7 +129,7 @@ for (const name of ["call", "tap", "check"]) {
       await drained;
       await release(child);
       await until(() => !children.some(({ pid }) => isAlive(pid)));
-      assert(peak < 280 * MIB, `It held ${peak / MIB} MiB`);
+      assert(peak < 400 * MIB, `It held ${peak / MIB} MiB`);
     },
   );
 }
