@@ -168,7 +168,7 @@ export async function drainStderr(
   report: Report,
 ): Promise<string> {
   const sink = target === "inherit" ? ownStderr() : target;
-  const forward = typeof sink === "object"
+  const bytes = typeof sink === "object"
     ? forwardBytes(sink, report)
     : undefined;
   const lines = typeof sink === "function"
@@ -179,28 +179,29 @@ export async function drainStderr(
   for await (const chunk of stream) {
     const text = decoder.decode(chunk, { stream: true });
     tail = (tail + text).slice(-TAIL);
-    forward?.push(chunk);
+    await bytes?.push(chunk);
     await lines?.push(text);
     await pace();
   }
   const last = decoder.decode();
   await lines?.end(last);
-  await forward?.end();
+  await bytes?.end();
   return (tail + last).slice(-TAIL);
 }
 
-/** Never waits for `sink`. What it cannot keep up with is dropped and counted. */
+/** What `sink` cannot keep up with is dropped and counted. */
 function forwardBytes(
   sink: WritableStream<Uint8Array>,
   report: Report,
-): { push(chunk: Uint8Array): void; end(): Promise<void> } {
+): { push(chunk: Uint8Array): Promise<void>; end(): Promise<void> } {
   const onError = (error: unknown): void => report(error, "stderr");
   const describe = (bytes: number): string =>
     `Dropped ${bytes} bytes of a server's stderr, because over ` +
     `${MAX_STDERR_BACKLOG} were waiting to be written`;
   let dropped = 0;
   let noted = 0;
-  const push = (chunk: Uint8Array): void => {
+  let keepsUp = true;
+  const write = (chunk: Uint8Array): void => {
     if (dropped > noted) {
       const note = new TextEncoder().encode(
         `\nmcp-stdio: ${describe(dropped - noted)}\n`,
@@ -210,7 +211,12 @@ function forwardBytes(
     if (!writeOrDrop(sink, chunk, onError)) dropped += chunk.length;
   };
   return {
-    push: catchAndReport(push, "stderr", report),
+    async push(chunk): Promise<void> {
+      catchAndReport(write, "stderr", report)(chunk);
+      // A burst is read faster than it is written, so a sink gets time to catch
+      // up. One that fails to is not waited for again.
+      keepsUp &&= await flushStderr(sink, MAX_STDERR_BACKLOG / 16);
+    },
     async end(): Promise<void> {
       await flushStderr(sink);
       if (dropped > 0) report(new Error(describe(dropped)));

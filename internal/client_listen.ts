@@ -170,13 +170,19 @@ export class ModernListeners implements Listeners {
   route(notification: NotificationMessage): boolean {
     const { requestId, _meta } = asObject(notification.params);
     if (notification.method === "notifications/cancelled") {
-      if (this.#byId.has(requestId)) this.#outgoing.reject(requestId, ENDED);
+      const id = toNumber(requestId);
+      if (this.#byId.has(id)) this.#outgoing.reject(id, ENDED);
       return true;
     }
     const id = asObject(_meta)[Meta.subscriptionId];
-    this.#byId.get(id)?.(notification);
+    this.#byId.get(toNumber(id))?.(notification);
     return id !== undefined;
   }
+}
+
+/** Some servers echo the id 2 as "2". */
+function toNumber(id: unknown): unknown {
+  return typeof id === "string" ? Number(id) : id;
 }
 
 export class LegacyListeners implements Listeners {

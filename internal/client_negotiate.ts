@@ -9,9 +9,14 @@ import {
   ClientSession,
   type ClientSettings,
   modernMeta,
-  type ServerDescription,
 } from "./client_session.ts";
-import { McpCode, Meta, MODERN, toInfo } from "./mcp.ts";
+import {
+  McpCode,
+  Meta,
+  MODERN,
+  type ServerDescription,
+  toInfo,
+} from "./mcp.ts";
 import { asObject, type JsonObject } from "./message.ts";
 import { printable } from "./report.ts";
 import { Code, RpcError } from "./rpc.ts";

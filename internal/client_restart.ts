@@ -15,8 +15,6 @@ import type {
   ClientHandler,
   ClientSession,
   ClientSettings,
-  RequestOptions,
-  ServerDescription,
 } from "./client_session.ts";
 import {
   checkConnectionOptions,
@@ -25,6 +23,8 @@ import {
   INPUT_CAPABILITY,
   isFilter,
   LOG_LEVELS,
+  type RequestOptions,
+  type ServerDescription,
   severity,
   type SubscriptionFilter,
 } from "./mcp.ts";

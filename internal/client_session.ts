@@ -18,7 +18,9 @@ import {
   MODERN,
   needsInput,
   type Question,
+  type RequestOptions,
   runRounds,
+  type ServerDescription,
   severity,
   type SubscriptionFilter,
 } from "./mcp.ts";
@@ -33,51 +35,18 @@ import {
 } from "./message.ts";
 import { flushStderr } from "./report.ts";
 import {
+  asOwnError,
   Code,
   type Incoming,
   IncomingRequests,
+  isBadRequest,
   RpcError,
   withLongIds,
 } from "./rpc.ts";
-import {
-  isBadResponse,
-  OutgoingRequests,
-  type Progress,
-} from "./rpc_outgoing.ts";
+import { isBadResponse, OutgoingRequests } from "./rpc_outgoing.ts";
 import { abortable } from "./wait.ts";
 import { type Channel, type Exit, Wire } from "./wire.ts";
 import { Outbox } from "./wire_outbox.ts";
-
-/** What a server said about itself. */
-export interface ServerDescription {
-  /** The revision in use, such as `2026-07-28`. */
-  readonly protocolVersion: string;
-  /** Its name and version, which a modern server may leave out. */
-  readonly info?: Implementation;
-  /** What it can do. */
-  readonly capabilities: Record<string, JsonObject | undefined>;
-  /** How to use it, written for a model. */
-  readonly instructions?: string;
-}
-
-/** The options of one request. */
-export interface RequestOptions {
-  /** Cancels the request, which then rejects with the signal's reason. */
-  signal?: AbortSignal;
-  /** Milliseconds to wait for a response. Defaults to the client's `timeout`. */
-  timeout?: number;
-  /** Asks for progress reports, and receives them. */
-  onProgress?: (progress: Progress) => void;
-  /** Asks for progress reports, and starts `timeout` again at each one. */
-  resetTimeoutOnProgress?: boolean;
-  /** Milliseconds for the whole request, with any progress and input rounds. */
-  maxTotalTimeout?: number;
-  /**
-   * Returns an `input_required` result to the caller, and runs no handler. A
-   * legacy server asks with requests instead, which still go to `handlers`.
-   */
-  allowInputRequired?: boolean;
-}
 
 /** Responds to one kind of question from a server, like a server's `Handler`. */
 export type ClientHandler = MethodHandler<{ signal: AbortSignal }>;
@@ -193,8 +162,8 @@ export class ClientSession {
       signal,
       onProgress,
     };
-    if (method === "logging/setLevel") this.#logLevel = params?.level;
     let result = await this.#outgoing.request(method, params, call);
+    if (method === "logging/setLevel") this.#logLevel = params?.level;
     if (this.#isModern && needsInput(result) && !options.allowInputRequired) {
       const stop = AbortSignal.any([
         this.#gone.signal,
@@ -250,9 +219,9 @@ export class ClientSession {
     this.#probed.resolve();
   }
 
-  #stop(reason: unknown): void {
+  #stop(reason: unknown, isCleanExit = false): void {
     this.#advance("closed");
-    this.#outgoing.end(reason);
+    this.#outgoing.end(reason, isCleanExit);
     this.#incoming.cancelAll("Connection closed");
     this.#gone.abort(reason);
     this.#wire.close();
@@ -273,7 +242,7 @@ export class ClientSession {
         this.#outgoing.methods.some((each) => each !== "subscriptions/listen");
       if (!hasCaller && !gone.aborted) report(error);
       this.#outbox.abandon(); // First, so that no cancellation is written.
-      this.#stop(error);
+      this.#stop(error, error.exitCode === 0);
     }
     await this.#wire.close();
     this.#outbox.reportUnsent();
@@ -308,7 +277,7 @@ export class ClientSession {
     );
   }
 
-  /** A client never holds its input, and never responds to a bad line. */
+  /** A client never holds its input. Of bad lines, it responds only to requests. */
   #receive(given: Frame, isCut: boolean): void {
     const frame = withLongIds(given);
     if (!frame.ok) {
@@ -318,6 +287,9 @@ export class ClientSession {
       // A server that died in mid-line is reported for its death instead.
       if (this.#outgoing.rescue(frame, isCut) || isCut) return;
       if (isBadResponse(error)) this.#outgoing.reject(error.id, error);
+      else if (this.isReady && !this.#isModern && isBadRequest(frame)) {
+        this.#incoming.refuseLine(error);
+      }
     } else if (!("method" in frame.message)) {
       if (!this.#outgoing.receive(frame.message)) this.#onNonsense?.(frame);
     } else if ("id" in frame.message) {
@@ -363,6 +335,8 @@ export class ClientSession {
     const resume = this.#outgoing.pauseTimeouts();
     try {
       return await abortable(this.#ask(request, capabilities, signal), signal);
+    } catch (error) {
+      throw asOwnError(error);
     } finally {
       resume();
     }

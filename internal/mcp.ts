@@ -13,6 +13,7 @@ import {
 } from "./message.ts";
 import { catchAndReport, createReport, type Report } from "./report.ts";
 import type { Outcome } from "./rpc.ts";
+import type { Progress } from "./rpc_outgoing.ts";
 import { abortable, delay, pace } from "./wait.ts";
 
 /** Revisions are dates, so a later one compares as greater. */
@@ -51,6 +52,37 @@ export interface Implementation {
 /** The other side's name and version. They are for display, so not checked. */
 export function toInfo(value: unknown): Implementation | undefined {
   return isObject(value) ? value as Implementation : undefined;
+}
+
+/** What a server said about itself. */
+export interface ServerDescription {
+  /** The revision in use, such as `2026-07-28`. */
+  readonly protocolVersion: string;
+  /** Its name and version, which a modern server may leave out. */
+  readonly info?: Implementation;
+  /** What it can do. */
+  readonly capabilities: Record<string, JsonObject | undefined>;
+  /** How to use it, written for a model. */
+  readonly instructions?: string;
+}
+
+/** The options of one request. */
+export interface RequestOptions {
+  /** Cancels the request, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Milliseconds to wait for a response. Defaults to the client's `timeout`. */
+  timeout?: number;
+  /** Asks for progress reports, and receives them. */
+  onProgress?: (progress: Progress) => void;
+  /** Asks for progress reports, and starts `timeout` again at each one. */
+  resetTimeoutOnProgress?: boolean;
+  /** Milliseconds for the whole request, with any progress and input rounds. */
+  maxTotalTimeout?: number;
+  /**
+   * Returns an `input_required` result to the caller, and runs no handler. A
+   * legacy server asks with requests instead, which still go to `handlers`.
+   */
+  allowInputRequired?: boolean;
 }
 
 /**
@@ -177,7 +209,7 @@ export class SupportedFilter {
   readonly value: SubscriptionFilter = {};
   readonly #methods = new Set<string>();
   readonly uris = new Set<string>();
-  #longestUri = 0;
+  readonly #uriLengths = new Set<number>();
 
   constructor(asked: SubscriptionFilter, capabilities: JsonObject) {
     for (const list of LISTS) {
@@ -194,17 +226,16 @@ export class SupportedFilter {
 
   addUri(uri: string): void {
     this.uris.add(uri);
-    this.#longestUri = Math.max(this.#longestUri, uri.length);
+    this.#uriLengths.add(uri.length);
   }
 
   matches(method: string, { uri }: JsonObject = {}): boolean {
     if (method !== UPDATED) return this.#methods.has(method);
     if (typeof uri !== "string") return false;
     // An update may name a part of the resource, after a slash.
-    const start = uri.slice(0, this.#longestUri + 1);
-    for (const { index } of start.matchAll(/\//g)) {
-      const parent = start.slice(0, index);
-      if (this.uris.has(parent) || this.uris.has(`${parent}/`)) return true;
+    for (const length of this.#uriLengths) {
+      const isAtSlash = uri[length] === "/" || uri[length - 1] === "/";
+      if (isAtSlash && this.uris.has(uri.slice(0, length))) return true;
     }
     return this.uris.has(uri);
   }

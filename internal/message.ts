@@ -298,7 +298,7 @@ export function* findObjects(line: string): Generator<[number, number]> {
 
 /** Returns the response that `json` holds, if it holds one. */
 export function parseResponse(json: string): ResponseMessage | undefined {
-  if (!json.includes('"jsonrpc"') || nestsDeeperThan(1000, json)) return;
+  if (nestsDeeperThan(1000, json)) return undefined;
   const value = tryParse(json);
   dropNullMembers(value);
   const isResponse = !problemWith(value) && !("method" in asObject(value));

@@ -10,8 +10,10 @@ const LINES_PER_SECOND = 10;
 const LONGEST_REPORT = 500;
 /** How many bytes of diagnostics may wait for one stream. */
 export const MAX_STDERR_BACKLOG = 16 * 1024 * 1024;
-/** How long diagnostics that are not being read may delay an ending. */
+/** How long anything waits for diagnostics to be written. */
 const STDERR_WAIT = 500;
+/** How long a blocked write to our own stderr keeps this process alive. */
+const STDERR_PATIENCE = 3000;
 
 /** Makes a connection's `Report`, from its `onError` option. */
 export function createReport(onError?: (error: Error) => void): Report {
@@ -50,9 +52,9 @@ export function catchAndReport<Args extends unknown[]>(
 export function toError(thrown: unknown): Error {
   if (thrown instanceof Error) return thrown;
   try {
-    const isData = typeof thrown === "object";
-    const message = isData ? JSON.stringify(thrown) : String(thrown);
-    return new Error(message, { cause: thrown });
+    const { message = JSON.stringify(thrown) ?? thrown } = Object(thrown);
+    const text = typeof thrown === "string" ? thrown : String(message);
+    return new Error(text, { cause: thrown });
   } catch {
     return new Error("A value that cannot be shown", { cause: thrown });
   }
@@ -116,10 +118,14 @@ export function writeOrDrop(
   return true;
 }
 
-/** Waits a short time for what `writeOrDrop` has queued. */
-export async function flushStderr(stream = stderr): Promise<void> {
+/**
+ * Waits a short time for what `writeOrDrop` has queued, if that is over `size`
+ * bytes. Returns false if the stream did not take it all.
+ */
+export async function flushStderr(stream = stderr, size = 0): Promise<boolean> {
   const backlog = stream && backlogs.get(stream);
-  if (backlog?.size) await settlesWithin(STDERR_WAIT, backlog.written);
+  if (!backlog || backlog.size <= size) return true;
+  return await settlesWithin(STDERR_WAIT, backlog.written);
 }
 
 /** This process's stderr, as a stream that never blocks the event loop. */
@@ -132,7 +138,7 @@ async function writeStderr(bytes: Uint8Array): Promise<void> {
   while (bytes.length > 0) {
     const started = startWrite("write", 2, bytes);
     const written = started?.written ?? Deno.stderr.write(bytes);
-    if (!await settlesWithin(STDERR_WAIT, written)) started?.unref();
+    if (!await settlesWithin(STDERR_PATIENCE, written)) started?.unref();
     try {
       bytes = bytes.subarray(await written);
     } catch (error) {

@@ -63,6 +63,12 @@ export function isChosenError(error: unknown): error is RpcError {
   return error instanceof RpcError && !receivedErrors.has(error);
 }
 
+/** Lets an error keep its code on the way to a caller, even a received one. */
+export function asOwnError(error: unknown): unknown {
+  if (!(error instanceof RpcError)) return error;
+  return new RpcError(error.code, error.message, error.data);
+}
+
 /** The default of `maxInFlight`. */
 export const MAX_IN_FLIGHT = 10_000;
 
@@ -252,6 +258,13 @@ export class IncomingRequests {
 function internalError(thrown: unknown): ErrorMessage["error"] {
   const [cause] = String(toError(thrown).message).split("\n", 1);
   return { code: Code.internalError, message: `Internal error: ${cause}` };
+}
+
+/** Whether a bad line is a request that someone waits on, and not just a log. */
+export function isBadRequest({ line, error }: Frame & { ok: false }): boolean {
+  if (error.id === undefined || error.isResponse) return false;
+  return line.includes('"method"') &&
+    (error.kind === "size" || line.includes('"jsonrpc"'));
 }
 
 /** The requests whose id is a number, given as the string of its digits. */

@@ -171,7 +171,8 @@ export class OutgoingRequests {
       const progress = { ...rest, progress: rest.progress };
       catchAndReport(onProgress, "onProgress", this.#report)(progress);
     } else if (call) return false;
-    return String(progressToken).startsWith(this.#tokenPrefix);
+    return typeof progressToken === "string" &&
+      progressToken.startsWith(this.#tokenPrefix);
   }
 
   /** Fails a request, and sends nothing. Returns whether it was waiting. */
@@ -182,9 +183,9 @@ export class OutgoingRequests {
   }
 
   /** Cancels every request, and refuses new ones with the same reason. */
-  end(reason: unknown): void {
+  end(reason: unknown, acceptsDoubtful = false): void {
     this.#ended ??= { reason };
-    this.#doubtful.acceptAll();
+    this.#doubtful.end(acceptsDoubtful);
     for (const { id } of Object.values(this.#waiting)) this.#cancel(id, reason);
     this.#timer?.stop();
   }
@@ -281,7 +282,9 @@ export class OutgoingRequests {
     const call = this.#find(id);
     if (!call) return undefined;
     delete this.#waiting[call.id];
-    this.#byProgressToken.delete(call.progressToken);
+    if (call.progressToken !== undefined) {
+      this.#byProgressToken.delete(call.progressToken);
+    }
     call.unwatch?.();
     return call;
   }
@@ -310,7 +313,7 @@ interface Waiting {
 /** How long a doubtful response waits for a clean one to replace it. */
 const DOUBT_WAIT = 5000;
 /** What a log puts between its words and a message that it quotes. */
-const SEPARATOR = /[ \t:=>"'()]/;
+const SEPARATOR = /[ \t:=,;|<>"'`()[\]]/;
 // deno-lint-ignore no-control-regex
 const TERMINAL_ESCAPE = /\x1b\[[0-?]*[@-~]/g;
 
@@ -341,13 +344,18 @@ export class DoubtfulResponses {
     if (kind !== "syntax" && kind !== "encoding") return false;
     const text = line.replace(TERMINAL_ESCAPE, "");
     let isFound = false;
+    let failures = 0;
     for (const [start, end] of findObjects(text)) {
       const json = text.slice(start, end);
       if (kind === "encoding" && json.includes("\uFFFD")) continue;
+      if (!json.includes('"jsonrpc"')) continue;
       const response = parseResponse(json);
+      if (!response && ++failures > 10) break; // A failed parse is slow.
       if (!response || !this.#requests.has(response.id)) continue;
       isFound = true;
-      const neighbours = text.charAt(start - 1) + text.charAt(end);
+      const isAfterDots = text.endsWith("... ", start);
+      const neighbours = (isAfterDots ? "" : text.charAt(start - 1)) +
+        text.charAt(end);
       if (!SEPARATOR.test(neighbours)) this.#requests.receive(response);
       else if (!isCut) this.hold(response);
     }
@@ -372,7 +380,12 @@ export class DoubtfulResponses {
     if (this.#requests.has(id)) this.#requests.receive(held.response);
   }
 
-  acceptAll(): void {
-    for (const id of this.#held.keys()) this.accept(id);
+  /** At the end of a connection, accepts or drops all that is held. */
+  end(accepts: boolean): void {
+    for (const [id, { stop }] of this.#held) {
+      if (accepts) this.accept(id);
+      else stop();
+    }
+    this.#held.clear();
   }
 }

@@ -21,6 +21,7 @@ import {
 } from "./mcp.ts";
 import { asObject, isObject, type JsonObject, toPayload } from "./message.ts";
 import {
+  asOwnError,
   Code,
   type Incoming,
   isChosenError,
@@ -227,8 +228,7 @@ export class Dispatcher {
       });
     } catch (error) {
       // The caller gets its handler's error, as it does in the modern era.
-      if (!(error instanceof RpcError)) throw error;
-      throw new RpcError(error.code, error.message, error.data);
+      throw asOwnError(error);
     }
   }
 

@@ -24,6 +24,8 @@ const STDIO = Symbol.for("mcp-stdio.stdio");
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;
 
+const sockets = new Set<Socket>();
+
 /** Returns what `saveRealStdio` kept, if any copy of this library has called it. */
 export function savedStdio(): Stdio | undefined {
   return Reflect.get(globalThis, STDIO);
@@ -137,19 +139,23 @@ function openSocket(options: SocketConstructorOpts): Socket | undefined {
   const net = process.getBuiltinModule("node:net");
   try {
     const socket = new net.Socket(options);
-    addEventListener("unload", () => restoreBlocking(socket));
+    sockets.add(socket);
+    addEventListener("unload", () => setBlocking(socket, true));
     return socket;
   } catch {
     return undefined; // It is a file or a terminal.
   }
 }
 
+/** A socket makes its pipe non-blocking, for the next program in a shell too. */
 function closeSocket(socket: Socket): void {
-  restoreBlocking(socket);
+  setBlocking(socket, true);
   socket.destroy();
+  sockets.delete(socket);
+  // Stdin and stdout may be one file, and the other must still not block.
+  for (const other of sockets) setBlocking(other, false);
 }
 
-/** A socket makes its pipe non-blocking, for the next program in a shell too. */
-function restoreBlocking(socket: Socket): void {
-  Reflect.get(socket, "_handle")?.setBlocking?.(true);
+function setBlocking(socket: Socket, isBlocking: boolean): void {
+  Reflect.get(socket, "_handle")?.setBlocking?.(isBlocking);
 }

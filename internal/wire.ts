@@ -85,6 +85,8 @@ const MAX_READ_AHEAD = 16 * 1024 * 1024;
 const STATUS_WAIT = 1000;
 /** How long the last lines may take before the channel is told to close. */
 const LAST_LINES_WAIT = 100;
+/** How long a socket waits for the other side's EOF after its own. */
+const LINGER = 2000;
 /** How long a channel that is not a process may take to close. */
 const CLOSE_WAIT = 5000;
 
@@ -177,9 +179,9 @@ export class Wire {
     this.discardInput();
     this.#outbox.seal();
     await this.#outbox.flush();
+    // Only an error from before the close is a write's.
+    const cause = await Promise.race([this.#outbox.broken, undefined]);
     await this.close();
-    this.#outbox.abandon();
-    const cause = await this.#outbox.broken;
     if (isClosedPipe(cause)) return true;
     const problem = `Cannot write to the other side: ${toError(cause).message}`;
     this.#options.report(new Error(problem, { cause }));
@@ -189,15 +191,21 @@ export class Wire {
   async #close(): Promise<void> {
     const channel = this.#channel;
     const outputEnded = this.#outbox.end(async () => {
-      // In Deno 2.8, a Unix socket that is being read sends no EOF without this.
-      if (isSocket(channel)) await channel.closeWrite().catch(ignore);
+      if (!isSocket(channel)) return;
+      // If input comes to a closed socket, the output on its way is lost. So
+      // this sends EOF, and gives the other side time to close first.
+      await channel.closeWrite().catch(ignore);
+      await settlesWithin(LINGER, this.ended);
     });
     // Closing a process lets the writes go on, for a time that its owner chose.
     // Closing anything else cuts them off.
     if (!channel.status && this.#outbox.unsentNotifications > 0) {
       await this.#outbox.flush();
     }
-    await settlesWithin(LAST_LINES_WAIT, outputEnded);
+    await settlesWithin(
+      isSocket(channel) ? LINGER : LAST_LINES_WAIT,
+      outputEnded,
+    );
     await closeChannel(channel, this.#options.report);
     this.#reader.cancel().catch(ignore);
     await this.ended;
@@ -300,7 +308,8 @@ export function discardChannel(
 
 async function closeChannel(channel: Channel, report: Report): Promise<void> {
   const closed = (async () => await channel.close?.())().catch((error) => {
-    if (!isClosedPipe(error)) report(error, "close");
+    // A `Deno.Conn` has closed itself along with either of its streams.
+    if (toError(error).name !== "BadResource") report(error, "close");
   });
   if (await settlesWithin(channel.status ? Infinity : CLOSE_WAIT, closed)) {
     return;
@@ -311,7 +320,7 @@ async function closeChannel(channel: Channel, report: Report): Promise<void> {
 // deno-fmt-ignore
 const CLOSED_PIPE: unknown[] = [
   "EPIPE", "ECONNRESET", "ECONNABORTED", "ERR_STREAM_DESTROYED",
-  "BrokenPipe", "ConnectionReset", "BadResource", "AbortError",
+  "BrokenPipe", "ConnectionReset", "AbortError",
 ];
 
 /** Whether a write failed only because the other end has been closed. */

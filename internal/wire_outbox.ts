@@ -171,7 +171,7 @@ export class Outbox {
       if (this.#state === "broken") return;
       const error = new Error(
         "Gave up on unwritten output: nobody is reading it " +
-          `(${this.#queue.size} messages, and the write under way)`,
+          `(messages lost: ${this.#queue.size + 1} or more)`,
       );
       this.#report(error);
       this.abandon();
@@ -233,7 +233,7 @@ export class Outbox {
         this.#promised -= promised;
         this.#renewPatience();
         this.#wakeProducers();
-        if (this.#current) await pace();
+        if (this.#current || this.#queue.size > 0) await pace();
       }
     } catch (error) {
       this.abandon(error);
@@ -244,7 +244,9 @@ export class Outbox {
 
   /** Encodes lines, or part of one, until a piece is full. */
   #nextPiece(): { bytes: Uint8Array; promised: number } {
-    const end = this.#reader.piece - 1; // The last byte is kept for an LF.
+    // At shutdown, seeing a slow reader's progress matters more than speed.
+    const { piece } = this.#state === "open" ? this.#reader : NEW_READER;
+    const end = piece - 1; // The last byte is kept for an LF.
     const lines = this.#queue.values();
     let length = 0;
     let promised = 0;
@@ -313,7 +315,9 @@ function copyIfLight(message: Message): Line | undefined {
     if (["string", "number", "boolean", "undefined"].includes(typeof value)) {
       return value;
     }
-    if (Array.isArray(value)) return value.slice(0, MAX_COPIED).map(copy);
+    if (Array.isArray(value)) {
+      return (values += value.length) > MAX_COPIED ? value : value.map(copy);
+    }
     if (Object.getPrototypeOf(value) !== Object.prototype) values = Infinity;
     const members = Object.entries(value!).slice(0, MAX_COPIED);
     return Object.fromEntries(members.map(([key, each]) => [key, copy(each)]));

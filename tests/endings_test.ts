@@ -275,3 +275,23 @@ processTest(
     }
   },
 );
+
+processTest(
+  "a server's socket loses no output when the client writes after the close",
+  async () => {
+    const [channel, socket] = await socketPair();
+    const running = Promise.withResolvers<void>();
+    const large = () => (running.resolve(), { text: "x".repeat(500_000) });
+    const server = serve({ info, channel, handlers: { large } });
+    await socket.write(encode(request(1, "large")));
+    await running.promise;
+    server.close();
+    let text = "";
+    for await (const chunk of socket.readable) {
+      text += new TextDecoder().decode(chunk);
+      await socket.write(encode('{"jsonrpc":"2.0","method":"late"}\n'));
+    }
+    assertEquals(parseLines(text)[0].result.text.length, 500_000);
+    await server.closed;
+  },
+);

@@ -2,7 +2,14 @@
 
 import { assert, assertEquals } from "@std/assert";
 import { INHERITED_ENV } from "../mod.ts";
-import { inlineScript, type Json, processTest, rogue, run } from "./helpers.ts";
+import {
+  inlineScript,
+  type Json,
+  posixTest,
+  processTest,
+  rogue,
+  run,
+} from "./helpers.ts";
 
 const ENV = {
   HTTPS_PROXY: "http://user@proxy.invalid:1",
@@ -15,8 +22,12 @@ const ENV = {
 };
 
 /** Which names of `ENV` reach a server, from a host that has them all. */
-async function inherited(inheritEnv: Json, permission = "--allow-env") {
-  const command = JSON.stringify({ ...rogue(), inheritEnv });
+async function inherited(
+  inheritEnv: Json,
+  permission = "--allow-env",
+  env = {},
+) {
+  const command = JSON.stringify({ ...rogue(), inheritEnv, env });
   const host = inlineScript(
     `
     import { connect } from "~/client.ts";
@@ -66,3 +77,14 @@ processTest("permission for only the basic variables is enough", async () => {
     "DISPLAY",
   ]);
 });
+
+posixTest(
+  "a given proxy replaces the inherited one in the other letter case",
+  "names that differ only in case",
+  async () => {
+    const names = await inherited(undefined, "--allow-env", {
+      https_proxy: "http://other.invalid:1",
+    });
+    assertEquals(names, ["NO_PROXY", "SSL_CERT_DIR", "DISPLAY"]);
+  },
+);

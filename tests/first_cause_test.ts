@@ -103,6 +103,8 @@ Deno.test("a log that quotes a response loses to the real one", async () => {
       "\x1b[2mgot \x1b[0m@",
       "@ came from upstream",
       "got(@)",
+      "replied: [@]",
+      "DEBUG|@",
     ]
   ) {
     const call = peer.client.request("a");
@@ -118,6 +120,7 @@ Deno.test("junk before or after a response does not lose it", async () => {
   for (
     const line of [
       "working...@",
+      "working... @",
       "\x1b[2K@\x1b[0m",
       "@done",
       '@{"level":"info"}',
@@ -223,3 +226,49 @@ Deno.test("half of a surrogate pair is written as U+FFFD, and nothing else chang
     assertEquals(JSON.parse(line).method, text.toWellFormed());
   }
 });
+
+processTest("a crash outranks a log that quotes a response", async () => {
+  const server = scripted(
+    `print('replied: ${response(2, "log")}\\n'); Deno.exit(3);`,
+  );
+  await using client = await connect(server, {
+    versions: [MODERN],
+    onError() {},
+  });
+  await assertRejects(
+    () => client.request("a"),
+    ConnectionClosedError,
+    "code 3",
+  );
+});
+
+Deno.test("a legacy client refuses a request that is too long, so the server does not wait", async () => {
+  await using peer = await clientInMemory("2025-11-25", {
+    maxMessageBytes: 1000,
+  });
+  await peer.send({
+    id: "q",
+    method: "roots/list",
+    params: { text: "x".repeat(2000) },
+  });
+  const { id, error } = await peer.next();
+  assertEquals(id, "q");
+  assertStringIncludes(error.message, "limit of 1000 bytes");
+});
+
+processTest(
+  "an SDK 2.x client hears of a crash after a probe that was ignored",
+  async () => {
+    const versionNegotiation = {
+      mode: "auto",
+      probe: { timeoutMs: 1 },
+    } as const;
+    const client = new Client(info, { versionNegotiation });
+    const server = launch(rogue("legacy", "ignore-probe"));
+    await client.connect(toTransport(server));
+    const closed = new Promise<void>((resolve) => client.onclose = resolve);
+    Deno.kill(server.pid, "SIGKILL");
+    await closed;
+    await assertRejects(() => client.listTools(), Error, "Not connected");
+  },
+);

@@ -165,6 +165,7 @@ Deno.test("a message that waits is sent as it was, and a bad one is refused at o
     await peer.client.notify("a", params);
   }
   await peer.client.notify("a", { ...params, list: [{ n: new Date(0) }] });
+  await peer.client.notify("a", { ...params, list: new Array(500) });
   const cycle: Json = { LARGE };
   cycle.self = cycle;
   for (const bad of [{ LARGE, n: 1n }, cycle]) {
@@ -173,6 +174,7 @@ Deno.test("a message that waits is sent as it was, and a bad one is refused at o
   for (const n of [1, 2, 3, new Date(0).toJSON()]) {
     assertEquals((await peer.next()).params.list, [{ n }]);
   }
+  assertEquals((await peer.next()).params.list.length, 500);
 });
 
 Deno.test("past the ceiling a client refuses requests, and a server reports what it drops", async () => {
@@ -377,5 +379,22 @@ processTest(
     }
     structuredClone(chunks[1], { transfer: [chunks[1].buffer as ArrayBuffer] });
     assertEquals(JSON.parse(decode(chunks[0])).id, 1);
+  },
+);
+
+processTest(
+  "a burst of stderr past the bound reaches a stream that keeps up",
+  async () => {
+    let taken = 0;
+    const stderr = new WritableStream<Uint8Array>({
+      write: (chunk) =>
+        new Promise((resolve) =>
+          setImmediate(() => resolve(void (taken += chunk.length)))
+        ),
+    });
+    const client = await connect({ ...rogue(), stderr });
+    await client.request("print", { stream: "stderr", text: LARGE, times: 40 });
+    await client.close();
+    assertEquals(taken, 40 * MIB);
   },
 );

@@ -215,10 +215,12 @@ for (const era of ERAS) {
     }
     await peer.send({ id, result: {} });
     await call;
-    for (const token of [_meta.progressToken, id]) await report(token);
+    for (const token of [_meta.progressToken, id, { toString: 1 }]) {
+      await report(token);
+    }
     await peer.end();
     await peer.client.closed;
-    assertEquals(heard, [1, id, `${id}`, id]);
+    assertEquals(heard, [1, id, `${id}`, id, { toString: 1 }]);
     assertEquals(mine, [5]);
   });
 
