@@ -24,6 +24,7 @@ const ROLES = { client: playClient, server: playServer };
 interface Stage {
   role: Role;
   channel: HostileChannel;
+  ledger: Ledger;
   /** Sends a notification as the peer. */
   sendNote(): void;
 }
@@ -40,8 +41,9 @@ const STEPS: Record<string, (stage: Stage, n: number) => unknown> = {
 
   handshake: ({ role }) => role.ready,
   wait: (_, n) => delay(n % 5),
-  // Each abandoned request of a burst takes a turn of the event loop.
-  async fill() {
+  // Lets a burst fill the queue. A producer that is held back raises no event.
+  async fill({ ledger }) {
+    await ledger.settle(/burst/);
     for (let turn = 0; turn < 100; turn++) await delay(1);
   },
 
@@ -89,7 +91,7 @@ async function play({ role: name, era, script }: Case) {
   }
 
   for (const [step, n] of script) {
-    await STEPS[step]({ role, channel, sendNote }, n);
+    await STEPS[step]({ role, channel, ledger, sendNote }, n);
   }
   // Its response comes behind everything that the peer has sent.
   if (survives) role.request();

@@ -4,8 +4,12 @@
 import type { Channel } from "../../mod.ts";
 import { decode, encode, type Json } from "../helpers.ts";
 
-/** A flood lasts until a timer fires, or at most for this many chunks. */
-const LONGEST_FLOOD = 2000;
+/**
+ * A flood lasts until a timer fires, or until it is past both of these. A fast
+ * machine can pass the first alone, and a busy one the second.
+ */
+const LONGEST_FLOOD = { chunks: 200, ms: 2000 };
+
 /** Where a message is among all the bytes that the library wrote. */
 export type Span = { start: number; end: number };
 
@@ -141,8 +145,9 @@ export class HostileChannel implements Channel, Disposable {
   *#copies(chunk: Uint8Array) {
     let timerFired = false;
     this.#pause().then(() => timerFired = true);
+    const due = performance.now() + LONGEST_FLOOD.ms;
     for (let count = 0; !timerFired; count++) {
-      if (count === LONGEST_FLOOD) {
+      if (count > LONGEST_FLOOD.chunks && performance.now() > due) {
         this.problems.push("A flood kept timers from running");
         return;
       }

@@ -111,7 +111,7 @@ export function playClient(setting: Setting): Role {
       const changes = ready.then((client) => client.listen(filter));
       ledger.track("listen", changes.then((each) => Array.fromAsync(each)));
     },
-    burstOfRequests: () => ledger.track("requests", abandonLargeRequests()),
+    burstOfRequests: () => ledger.track("burst", abandonLargeRequests()),
     burstOfNotifications: () => ledger.track("notify", notify(BURST)),
     close,
     async finish() {
