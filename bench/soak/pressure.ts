@@ -92,11 +92,12 @@ class PressedServer implements AsyncDisposable {
   }).spawn();
   readonly #stdin = this.#child.stdin.getWriter();
   #readsSlowly = false;
+  #chunks = 0;
   readonly #client = connect(() => ({
     readable: this.#child.stdout.pipeThrough(
       new TransformStream<Uint8Array, Uint8Array>({
         transform: async (chunk, controller): Promise<void> => {
-          if (this.#readsSlowly) await delay(1);
+          if (this.#readsSlowly && ++this.#chunks % 4 === 0) await delay(1);
           controller.enqueue(chunk);
         },
       }),
