@@ -22,6 +22,7 @@ async function openChannel(program, ...args) {
       await exited;
       clearTimeout(term);
       clearTimeout(kill);
+      child.stdout.destroy(); // A descendant may still hold it open.
     },
   };
 }

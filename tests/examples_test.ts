@@ -51,6 +51,9 @@ processTest(
   "the demo shows the three streams and the answer, and downloads nothing",
   async () => {
     using folder = tempFolder();
+    // Without Node, the server's Deno would put a link to itself in a folder of
+    // this name. Windows cannot delete a link to a running program.
+    folder.write("node_compat_bin", "");
     const { code, stdout, stderr } = await run({
       command: Deno.execPath(),
       args: ["task", "demo"],
@@ -101,10 +104,10 @@ processTest(
 
 processTest("the Node example runs on Deno too", async () => {
   const server = commandLine(example("server.ts"));
-  const { code, stdout } = await run(
+  const { code, stdout, stderr } = await run(
     example("node_channel.mjs", server, ["-A"]),
   );
-  assertEquals(code, 0);
+  assert(code === 0, stderr);
   assertStringIncludes(stdout, "count_words\n");
 });
 

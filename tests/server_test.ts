@@ -22,6 +22,7 @@ import {
   request,
   serverInMemory,
   until,
+  untilSteady,
 } from "./helpers.ts";
 
 const echo = ({ value }: Json) => ({ value });
@@ -385,9 +386,8 @@ Deno.test("notify waits for room, and shutdown gives up on a client that never r
   await near.writable.getWriter().write(
     new TextEncoder().encode(request(1, "flood")),
   );
-  await until(() => sent > 0);
-  // The flood runs in microtasks, so a timer fires only once it has stalled.
-  await new Promise((resolve) => setTimeout(resolve));
+  await until(() => sent >= 32);
+  await untilSteady(() => sent);
   assertEquals(sent, 32);
   await server.close();
   assertStringIncludes(errors[0].message, "nobody is reading");
@@ -438,8 +438,9 @@ Deno.test("full output stops a server from running requests, async ones too", as
     await peer.write(
       Array.from({ length: 100 }, (_, id) => request(id, "big")).join(""),
     );
-    await new Promise((resolve) => setTimeout(resolve)); // Lets microtasks run.
-    assert(ran >= 32 && ran < 40, `${ran} ran`);
+    await until(() => ran >= 32);
+    await untilSteady(() => ran);
+    assert(ran < 40, `${ran} ran`);
     for (let id = 0; id < 100; id++) assertEquals((await peer.next()).id, id);
   }
 });

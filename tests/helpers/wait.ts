@@ -17,6 +17,15 @@ export async function until(condition: () => unknown, limit = 30_000) {
   }
 }
 
+/** Waits until work in this process has left `count` unchanged for some turns. */
+export async function untilSteady(count: () => number) {
+  for (let quietTurns = 0; quietTurns < 5;) {
+    const before = count();
+    await new Promise((resolve) => setTimeout(resolve));
+    quietTurns = count() === before ? quietTurns + 1 : 0;
+  }
+}
+
 /** Resolves with a signal's reason when it aborts. */
 export function aborted(signal: AbortSignal) {
   return new Promise<Json>((resolve) => {
