@@ -14,6 +14,8 @@ import { expect, type Gauges, gauges, MIB, runPhase, SLACK } from "./gauges.ts";
 
 /** How long each flood lasts, in ms. */
 const FLOOD = 250;
+/** How many bytes go to a stalled stderr: more than its backlog holds. */
+const STDERR_FLOOD = 24 * MIB;
 /** How many messages of 1 MiB go to a slow reader: more than a queue holds. */
 const BACKLOG = 48;
 /** The allocator may keep or return the pages of a queue that was full. */
@@ -147,7 +149,7 @@ class PressedServer implements AsyncDisposable {
   /** Has the server pass a child's flood on to its own stalled stderr. */
   async hostFlood(): Promise<void> {
     const client = await this.#client;
-    await client.request("host", { ms: FLOOD });
+    await client.request("host", { size: STDERR_FLOOD });
     const { ids } = await client.request("children");
     expect(ids === "", `The server has leftover processes: ${ids}`);
   }
@@ -170,7 +172,7 @@ export async function soakUnderPressure(): Promise<typeof seen> {
       for (const kind of ["junk", "notifications", "stderr"]) {
         await client.request("flood", { kind, ms: FLOOD });
       }
-      await stalled.request("flood", { kind: "stderr", ms: FLOOD });
+      await stalled.request("flood", { kind: "stderr", size: STDERR_FLOOD });
       await outpaceServer(client);
       await closeDuringFlood();
 

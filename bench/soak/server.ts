@@ -25,9 +25,9 @@ serve({
     },
 
     /** Is the host of a flood on stderr, which goes on to its own stderr. */
-    async host(params) {
+    async host({ size }) {
       await using client = await connect(UNRULY_SERVER);
-      await client.request("flood", { kind: "stderr", ms: params.ms });
+      await client.request("flood", { kind: "stderr", size });
       return {};
     },
   },

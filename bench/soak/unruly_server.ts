@@ -22,7 +22,8 @@ const FLOODS = {
 interface Request {
   id?: number;
   method: string;
-  params: { kind: keyof typeof FLOODS; ms: number };
+  /** A flood goes on for at least `ms`, and for at least `size` bytes. */
+  params: { kind: keyof typeof FLOODS; ms?: number; size?: number };
 }
 
 let pauseAfterRead = 0;
@@ -37,11 +38,15 @@ function writeAll(
 }
 
 function handle({ id, method, params }: Request): void {
-  if (method === "slow") pauseAfterRead = params.ms;
+  const { ms = 0, size = 0 } = params;
+  if (method === "slow") pauseAfterRead = ms;
   if (method === "flood") {
     const { target, bytes } = FLOODS[params.kind];
-    const end = performance.now() + params.ms;
-    while (performance.now() < end) writeAll(target, bytes);
+    const end = performance.now() + ms;
+    for (let sent = 0; sent < size || performance.now() < end;) {
+      writeAll(target, bytes);
+      sent += bytes.length;
+    }
   }
   if (id === undefined) return;
   const result = { supportedVersions: [VERSION], capabilities: {} };
