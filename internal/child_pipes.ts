@@ -46,12 +46,13 @@ export function closableInput(child: Deno.ChildProcess): Input {
     });
   }
   async function closeBehindWrites(): Promise<void> {
-    // The end of one write starts the next, so look again a turn later.
+    // The end of one write starts the next, at most a turn of the event loop
+    // later. Two timers in a row are sure to have a whole turn between them.
     let awaited: Promise<void> | undefined;
     while (awaited !== latest) {
       awaited = latest;
       await awaited?.catch(ignore);
-      await delay(0);
+      await delay(0).then(() => delay(0));
     }
     await writer.close();
   }
