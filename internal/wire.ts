@@ -77,8 +77,8 @@ export type FrameHandler = (
 
 type Read = ReadableStreamReadResult<Uint8Array>;
 
-/** How many bytes are decoded at a time. All junk, they take about 10 ms. */
-const PIECE = 8 * 1024;
+/** How many bytes are decoded in one step. Junk is far slower than messages. */
+const PIECE = { usual: 8 * 1024, afterJunk: 1024 };
 /** How many bytes are read past a held frame, to see EOF behind them. */
 const MAX_READ_AHEAD = 16 * 1024 * 1024;
 /** How long to wait for the exit status of a process whose output has ended. */
@@ -218,16 +218,19 @@ export class Wire {
   async #read(decoder: MessageDecoder, onFrame: FrameHandler): Promise<void> {
     const { signal: discarding } = this.#discarding;
     let unread: Uint8Array = new Uint8Array(0);
+    let size = PIECE.usual;
     for (let isLast = false; !isLast;) {
       if (unread.length === 0) {
         const read = await (this.#takeReadAhead() ?? this.#reader.read());
         if (read.done) isLast = true;
         else if (!discarding.aborted) unread = read.value;
       }
-      const piece = unread.subarray(0, PIECE);
-      unread = unread.subarray(PIECE);
+      const piece = unread.subarray(0, size);
+      unread = unread.subarray(size);
+      size = PIECE.usual;
       for (const frame of isLast ? decoder.flush() : decoder.push(piece)) {
         if (discarding.aborted) break;
+        if (!frame.ok) size = PIECE.afterJunk;
         this.#options.tap?.("in", frame.line);
         const wait = onFrame(frame, isLast) ?? pace();
         if (wait) await wait;
