@@ -1,6 +1,7 @@
 // The options for long calls and for gateways, and the types of handlers.
 
 import { assert, assertEquals, assertRejects } from "@std/assert";
+import { setTimeout } from "node:timers/promises";
 import type { Handler } from "../mod.ts";
 import { aborted, clientAndServer, ERAS, MODERN, never } from "./helpers.ts";
 
@@ -14,7 +15,7 @@ const question = {
 const work: Handler = async ({ count }, { progress, signal }) => {
   for (let n = 1; n <= Number(count ?? Infinity) && !signal.aborted; n++) {
     progress({ progress: n });
-    await new Promise((resolve) => setTimeout(resolve, 10));
+    await setTimeout(10, undefined, { signal });
   }
   return { done: true };
 };
