@@ -211,8 +211,14 @@ function tryParse(json: string): unknown {
 
 function hasDepthWithin(limit: number, value: unknown): boolean {
   if (typeof value !== "object" || value === null) return true;
-  return limit >= 1 &&
-    Object.values(value).every((each) => hasDepthWithin(limit - 1, each));
+  if (limit < 1) return false;
+  if (Array.isArray(value)) {
+    return value.every((item) => hasDepthWithin(limit - 1, item));
+  }
+  for (const key in value) {
+    if (!hasDepthWithin(limit - 1, (value as JsonObject)[key])) return false;
+  }
+  return true;
 }
 
 function nestsDeeperThan(limit: number, line: string): boolean {

@@ -40,7 +40,7 @@ const scratch = new Uint8Array(PROVEN_READER.piece);
 
 /** A message in the queue. */
 export interface Line {
-  readonly content: string | Message;
+  content: string | Message;
   /** About the length of its text. */
   readonly size: number;
   /** Whether it is a notification that its sender takes for delivered. */
@@ -58,6 +58,7 @@ export class Outbox {
   readonly #queue = new Set<Line>();
   #current?: { line: Line; rest: string };
   #unwritten = 0;
+  #lastSize = 0;
   #promised = 0;
   #writing?: Promise<void>;
   readonly #waitingForRoom = new Set<() => void>();
@@ -107,12 +108,15 @@ export class Outbox {
 
   /** Queues a message, or throws with nothing queued if it has no JSON form. */
   send(message: Message): Line {
-    const copy = this.#unwritten > LONG ? copyIfLight(message) : undefined;
+    // Trying to copy is slow, so only a run of long lines that must wait does it.
+    const mayCopy = this.#lastSize > LONG && this.#unwritten > LONG;
+    const copy = mayCopy ? copyIfLight(message) : undefined;
     const text = copy ? "" : formatMessage(message);
     const line = copy ?? { content: text, size: text.length };
     if (this.#state !== "open") return line;
     this.#queue.add(line);
     this.#unwritten += line.size;
+    this.#lastSize = line.size;
     this.#writing ??= this.#write();
     if (this.full) this.#watchReader();
     return line;
@@ -275,6 +279,7 @@ export class Outbox {
     this.#queue.delete(line);
     const { content } = line;
     const rest = typeof content === "string" ? content : formatMessage(content);
+    line.content = ""; // Its request keeps the line until the response comes.
     this.#unwritten += rest.length - line.size;
     this.#tap?.("out", rest);
     return { line, rest };
