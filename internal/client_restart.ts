@@ -51,7 +51,15 @@ export interface ConnectOptions extends ConnectionOptions {
    */
   handlers?: Record<string, ClientHandler>;
   /** Asks for the server's logs from this level up, for `onNotification`. */
-  logLevel?: typeof LOG_LEVELS[number];
+  logLevel?:
+    | "debug"
+    | "info"
+    | "notice"
+    | "warning"
+    | "error"
+    | "critical"
+    | "alert"
+    | "emergency";
   /** Milliseconds to wait for each response. Defaults to 60,000. */
   timeout?: number;
   /** Milliseconds of silence that suggest a legacy server. Defaults to 5,000. */

@@ -92,6 +92,8 @@ export interface RequestOptions {
  * The first form accepts a narrower `type`, as TypeScript does for methods. The
  * second accepts an `interface`. It is overloaded so that TypeScript infers
  * nothing from it.
+ *
+ * @internal
  */
 export type MethodHandler<Context> =
   | {

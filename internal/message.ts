@@ -201,7 +201,8 @@ export function parseJson(json: string, maxDepth: number): unknown {
   return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : value ?? tryParse(json);
 }
 
-function tryParse(json: string): unknown {
+/** Returns the value of JSON text, or undefined if it is not JSON. */
+export function tryParse(json: string): unknown {
   try {
     return JSON.parse(json);
   } catch {

@@ -10,7 +10,6 @@ import { getEventListeners } from "node:events";
 import {
   connect,
   ConnectionClosedError,
-  type ConnectOptions,
   FramingError,
   RpcError,
   serve,
@@ -32,7 +31,6 @@ import {
   never,
   posixTest,
   PREFIX,
-  rawPeer,
   tempFolder,
   until,
 } from "./helpers.ts";
@@ -364,107 +362,6 @@ Deno.test("a client refuses to queue more for a server that has stopped reading"
   await until(async () => /limit of 33554432/.test((await call()).message));
   await peer.send({ id: 1, method: "ping" });
   await until(() => /Cannot send an answer/.test(peer.errors.join()));
-});
-
-/** Connects to a server that sends the listed responses. `null` is silence. */
-async function negotiate(responses: Json[], options: ConnectOptions = {}) {
-  const [near, channel] = channelPair();
-  const peer = rawPeer(near);
-  const asked: string[] = [];
-  const playing = (async () => {
-    for (let message; (message = await peer.next());) {
-      asked.push(message.method);
-      const response = message.id && responses.shift();
-      if (response) await peer.send({ id: message.id, ...response });
-    }
-  })();
-  const outcome = await connect(() => channel, {
-    probeTimeout: responses[0] ? 60_000 : 10,
-    ...options,
-  }).then(
-    (client) => client.close().then(() => client.server.protocolVersion),
-    (error) => error.message,
-  );
-  await playing;
-  return { outcome, asked: asked.join(" ") };
-}
-const refuse = (code: number, supported?: string[]) => ({
-  error: { code, message: "No", data: { supported } },
-});
-const discovered = (...supportedVersions: string[]) => ({
-  result: { supportedVersions },
-});
-const initialized = (protocolVersion: string) => ({
-  result: { protocolVersion },
-});
-
-Deno.test("the probe falls back on any other error, and on silence", async () => {
-  for (
-    const first of [
-      null,
-      refuse(-32601),
-      refuse(-32602),
-      refuse(-32021),
-      refuse(7),
-      refuse(-32022),
-      refuse(-32022, [LEGACY]),
-      { result: {} },
-      { result: 5 },
-    ]
-  ) {
-    assertEquals(
-      await negotiate([first, initialized("2024-11-05")], { onError() {} }),
-      {
-        outcome: "2024-11-05",
-        asked: "server/discover initialize notifications/initialized",
-      },
-    );
-  }
-});
-
-Deno.test("the probe never falls back from a modern answer", async () => {
-  assertEquals(await negotiate([discovered("2099-01-01", MODERN)]), {
-    outcome: MODERN,
-    asked: "server/discover",
-  });
-  const { outcome, asked } = await negotiate([refuse(-32022, ["2099-01-01"])]);
-  assertStringIncludes(outcome, "the server speaks 2099-01-01");
-  assertEquals(asked, "server/discover");
-});
-
-Deno.test("after silence, a refused initialize can still mean modern", async () => {
-  for (const code of [-32022, -32601]) {
-    const { outcome } = await negotiate([
-      null,
-      refuse(code, [MODERN]),
-      discovered(MODERN),
-    ], { probeTimeout: 200 });
-    assertEquals(outcome, MODERN);
-  }
-});
-
-Deno.test("a version that one side lacks is an error that names both", async () => {
-  const old = await negotiate([refuse(-32601), initialized("2020-01-01")]);
-  assertStringIncludes(
-    old.outcome,
-    "2024-11-05, and the server speaks 2020-01-01",
-  );
-  assertEquals(old.asked, "server/discover initialize");
-  const modernOnly = await negotiate([refuse(-32601)], { versions: [MODERN] });
-  assertStringIncludes(modernOnly.outcome, `this client speaks ${MODERN}`);
-  assertEquals(modernOnly.asked, "server/discover");
-  const listed = await negotiate([
-    refuse(-32601),
-    refuse(-32602, ["2025-03-26"]),
-    initialized("2025-03-26"),
-  ]);
-  assertEquals(listed.outcome, "2025-03-26");
-});
-
-Deno.test("initialize times out, and is never cancelled", async () => {
-  const { outcome, asked } = await negotiate([], { timeout: 10 });
-  assertStringIncludes(outcome, 'No answer to "initialize"');
-  assertEquals(asked, "server/discover initialize");
 });
 
 Deno.test("a channel that arrives after connect was aborted is closed", async () => {

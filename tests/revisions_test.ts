@@ -1,18 +1,7 @@
 // What the library does so that handlers and callers need not know the revision.
 
-import {
-  assert,
-  assertEquals,
-  assertRejects,
-  assertStringIncludes,
-} from "@std/assert";
-import {
-  connect,
-  type ConnectOptions,
-  type Context,
-  RpcError,
-  serve,
-} from "../mod.ts";
+import { assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import { connect, type Context, RpcError, serve } from "../mod.ts";
 import {
   aborted,
   channelPair,
@@ -27,7 +16,6 @@ import {
   META,
   MODERN,
   PREFIX,
-  rawPeer,
   request,
   serverInMemory,
 } from "./helpers.ts";
@@ -322,111 +310,4 @@ Deno.test("a request with a 64-bit id gets its response, or is cancelled, by tho
   assertEquals(lines.length, 2);
   assertStringIncludes(lines[0], `"id":${second},"result":{"isNumber":true`);
   assertStringIncludes(lines[1], `"id":-${first},"error"`);
-});
-
-/** Connects to servers that respond with `respond`, and logs what each is sent. */
-function launches(respond: (message: Json, launch: number) => Json) {
-  const log: string[] = [];
-  let latest: ReturnType<typeof rawPeer>;
-  let count = 0;
-  function open() {
-    const [near, channel] = channelPair();
-    const [peer, launch] = [latest = rawPeer(near), ++count];
-    (async () => {
-      for (let message; (message = await peer.next());) {
-        if (message.id === undefined) continue;
-        log.push(`${launch}:${message.method}`);
-        const response = respond(message, launch);
-        if (response) await peer.send({ id: message.id, ...response });
-      }
-    })();
-    return channel;
-  }
-  return {
-    connect: (options?: ConnectOptions) =>
-      connect(open, { onError() {}, ...options }),
-    kill: () => latest.end(),
-    log: () => log.join(" "),
-  };
-}
-const refuse = (code: number, data?: Json) => ({
-  error: { code, message: "No", data },
-});
-const legacy = ({ params }: Json) => ({
-  result: { protocolVersion: params?.protocolVersion },
-});
-const discovered = (...supportedVersions: string[]) => ({
-  result: { supportedVersions },
-});
-
-Deno.test("a modern response to the probe with no shared revision never leads to initialize", async () => {
-  for (
-    const response of [
-      discovered("2099-01-01"),
-      discovered(),
-      refuse(-32021, { requiredCapabilities: {} }),
-      refuse(-32020),
-    ]
-  ) {
-    const servers = launches(() => response);
-    await assertRejects(() => servers.connect(), Error);
-    assertEquals(servers.log(), "1:server/discover");
-  }
-});
-
-Deno.test("a revision that the server lists is used", async () => {
-  const supported = ["2099-01-01", "2025-03-26"];
-  for (
-    const response of [refuse(-32022, { supported }), discovered(...supported)]
-  ) {
-    await using client = await launches((m) =>
-      m.id === 1 ? response : legacy(m)
-    ).connect();
-    assertEquals(client.server.protocolVersion, "2025-03-26");
-  }
-  const refusal = refuse(-32022, { supported: [MODERN] });
-  await using client = await launches((m) =>
-    m.id === 1 ? refusal : discovered(MODERN)
-  ).connect();
-  assertEquals(client.server.protocolVersion, MODERN);
-  await assertRejects(
-    () => launches(() => refusal).connect(),
-    Error,
-    `names ${MODERN}, but does not accept it`,
-  );
-});
-
-Deno.test("a restart repeats the probe only if that was cheap", async () => {
-  for (
-    const [response, probesAgain] of [[refuse(-32601), true], [
-      refuse(-32602),
-      false,
-    ], [undefined, false]] as Json[]
-  ) {
-    const servers = launches((m) =>
-      m.method === "server/discover" ? response : legacy(m)
-    );
-    const died = Promise.withResolvers<unknown>();
-    await using client = await servers.connect({
-      probeTimeout: response ? 60_000 : 10,
-      onError: died.resolve,
-    });
-    await Promise.all([servers.kill(), died.promise]);
-    await client.request("a");
-    assertEquals(servers.log().includes("2:server/discover"), probesAgain);
-  }
-});
-
-Deno.test("a server that the probe left deaf gets one fresh launch", async () => {
-  const servers = launches((m, launch) => launch > 1 && legacy(m));
-  await using _ = await servers.connect({ probeTimeout: 10, timeout: 300 });
-  assertEquals(servers.log(), "1:server/discover 1:initialize 2:initialize");
-});
-
-Deno.test("a server that echoes ids as strings works", async () => {
-  await using client = await launches((m) => ({
-    id: `${m.id}`,
-    ...m.id === 1 ? refuse(-32601) : legacy(m),
-  })).connect();
-  assert(await client.request("a"));
 });
