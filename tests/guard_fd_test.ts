@@ -1,13 +1,14 @@
 // What only the second tier of the guard does. See also guard_test.ts.
 
 import { assertEquals } from "@std/assert";
+import { linuxTest } from "./helpers.ts";
 
 const ROOT = new URL("..", import.meta.url).href;
 
-Deno.test({
-  name: "a failed write on a moved descriptor has the system's error code",
-  ignore: Deno.build.os !== "linux", // Only Linux has /dev/full.
-  async fn() {
+linuxTest(
+  "a failed write on a moved descriptor has the system's error code",
+  "/dev/full",
+  async () => {
     const code = `
       import "${ROOT}extras/guard_fd.ts";
       import { claimStdio } from "${ROOT}server.ts";
@@ -20,4 +21,4 @@ Deno.test({
     }).output();
     assertEquals(new TextDecoder().decode(stderr), "ENOSPC\n");
   },
-});
+);
