@@ -9,7 +9,10 @@ export const permitted =
 
 function isInstalled(program: string) {
   try {
-    return !!new Deno.Command(program, { args: ["--version"] }).outputSync();
+    const command = new Deno.Command(program, { args: ["--version"] });
+    const version = new TextDecoder().decode(command.outputSync().stdout);
+    // Where Node is missing, Deno puts itself on PATH under the name `node`.
+    return !version.startsWith("deno ");
   } catch {
     return false;
   }
