@@ -91,20 +91,22 @@ export interface RequestOptions {
  *
  * The first form accepts a narrower `type`, as TypeScript does for methods. The
  * second accepts an `interface`. It is overloaded so that TypeScript infers
- * nothing from it.
+ * nothing from it, and its last overload gives `Parameters` the same tuple as
+ * the first form does.
  *
  * @internal
  */
 export type MethodHandler<Context> =
+  | { handle(...args: Args<unknown, Context>): Result }["handle"]
   | {
-    handle(params: JsonObject, context: Context): object | Promise<object>;
-  }["handle"]
-  | {
-    handle(params: AnyObject, context: Context): object | Promise<object>;
-    handle<_>(params: AnyObject, context: Context): object | Promise<object>;
+    // deno-lint-ignore no-explicit-any -- With `unknown`, no interface would fit.
+    handle(...args: Args<any, Context>): Result;
+    handle<Value>(...args: Args<Value, Context>): Result;
   }["handle"];
-// deno-lint-ignore no-explicit-any -- With `unknown`, no interface would fit.
-type AnyObject = Record<string, any>;
+/** @internal */
+type Args<Value, Context> = [params: Record<string, Value>, context: Context];
+/** @internal */
+type Result = object | Promise<object>;
 
 /** The options that `connect` and `serve` have in common. */
 export interface ConnectionOptions {
