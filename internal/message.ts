@@ -194,11 +194,14 @@ const SAFE_TO_PARSE = 2 * 1024 * 1024;
 /** Returns the value of JSON text, `TOO_DEEP`, or undefined if it is not JSON. */
 export function parseJson(json: string, maxDepth: number): unknown {
   if (json.length <= 2 * maxDepth) return tryParse(json); // Two brackets a level.
+  if (json.length >= SAFE_TO_PARSE) {
+    return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : tryParse(json);
+  }
   // Fast path, which gains 5% on a long text: a value's depth is found faster
   // than its text's, where every escaped quote is a stop.
-  const value = json.length < SAFE_TO_PARSE ? tryParse(json) : undefined;
+  const value = tryParse(json);
   if (value && hasDepthWithin(Math.min(maxDepth, 100), value)) return value;
-  return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : value ?? tryParse(json);
+  return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : value;
 }
 
 /** Returns the value of JSON text, or undefined if it is not JSON. */
@@ -288,9 +291,8 @@ const KEY_AND_VALUE = new RegExp(String.raw`(${STRING})\s*:\s*(${PLAIN})`, "g");
  */
 export function guessEnvelope(start: string, end = ""): Envelope {
   if (!start.includes("{") && !end) return { isResponse: false };
-  const [, opening = "", nextKey = ""] =
-    OPENING.exec(start.slice(0, EDGE_LENGTH)) ??
-      [];
+  const head = start.slice(0, EDGE_LENGTH);
+  const [, opening = "", nextKey = ""] = OPENING.exec(head) ?? [];
   const [, closing = ""] = CLOSING.exec(end.slice(-EDGE_LENGTH)) ?? [];
   const found = new Map([[nextKey, ""]]);
   for (const [, key, value] of (opening + closing).matchAll(KEY_AND_VALUE)) {
