@@ -19,7 +19,7 @@ import { abortable, delay, pace } from "./wait.ts";
 /** Revisions are dates, so a later one compares as greater. */
 export const MODERN = "2026-07-28";
 /** Newest first. */
-const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+export const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 /** The error codes that MCP adds to those of JSON-RPC. */
 export const McpCode = {

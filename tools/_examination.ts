@@ -1,14 +1,13 @@
 // check.ts's conversation with one process, in one era. It matches responses to
 // requests, and runs the steps of each rule. It knows no particular rule.
 
-import { Meta, MODERN } from "../internal/mcp.ts";
+import { LEGACY, Meta, MODERN } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import type { Line } from "./_line.ts";
 import { Results } from "./_results.ts";
 import {
   type Era,
-  LEGACY,
   PROMPT_EXIT,
   type Rule,
   sourceOf,

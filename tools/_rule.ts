@@ -10,8 +10,6 @@ export type Level = "MUST" | "SHOULD" | "advice";
 /** A rule's level, and the page and section of the spec that state it. */
 export type Source = [level: Level, section: string];
 
-/** The revisions that `initialize` can select, newest first. */
-export const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /** Hosts send SIGTERM about this many milliseconds after they close stdin. */
 export const PROMPT_EXIT = 2000;
 /** A version that no server can support. */

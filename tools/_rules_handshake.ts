@@ -1,8 +1,8 @@
 // The rules of versions, and of the requests that each era requires.
 
-import { Meta, MODERN } from "../internal/mcp.ts";
+import { LEGACY, Meta, MODERN } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
-import { LEGACY, must, NO_SUCH_VERSION, type Rule } from "./_rule.ts";
+import { must, NO_SUCH_VERSION, type Rule } from "./_rule.ts";
 
 /** The official SDK also accepts this draft, which the spec no longer lists. */
 const KNOWN_TO_INITIALIZE: unknown[] = [...LEGACY, "2024-10-07"];
