@@ -2,20 +2,20 @@
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import {
-  commandLine,
   isAlive,
   isWindows,
   LEGACY,
   MODERN,
   path,
-  permitted,
   processTest,
   referenceServer,
   rogue,
   run,
   script,
+  shim,
   tempFolder,
   until,
+  windowsTest,
 } from "./helpers.ts";
 import { checkCommand, checkReport, ruleBreaker } from "./helpers/check.ts";
 
@@ -153,14 +153,13 @@ processTest("check says why a server cannot be checked", async () => {
   }));
 });
 
-Deno.test("on Windows, check finds a .cmd and ends the server behind it", {
-  ignore: !permitted || !isWindows,
-}, async () => {
+windowsTest("check finds a .cmd and ends the server behind it", async () => {
   using folder = tempFolder();
   const log = folder.write("log", "");
-  const words = commandLine(rogue("modern", "ignore-eof", `log=${log}`));
-  const shim = folder.write("shim.cmd", `@"${words.join('" "')}"\r\n`);
-  const { found } = await checkReport({ command: shim.replace(/\.cmd$/, "") });
+  const server = rogue("modern", "ignore-eof", `log=${log}`);
+  const { command } = shim(folder, "shim.cmd", server);
+  const bare = command.replace(/\.cmd$/, "");
+  const { found } = await checkReport({ command: bare });
   assertEquals(found, ["SHOULD exit-at-eof"]);
   const pids = Deno.readTextFileSync(log).match(/(?<=^start )\d+/gm)!;
   await until(() => !pids.map(Number).some(isAlive));

@@ -31,15 +31,14 @@ import {
   never,
   posixTest,
   PREFIX,
+  REVISIONS,
   tempFolder,
   until,
 } from "./helpers.ts";
 
 const echo = ({ value }: Json) => ({ value });
 
-for (
-  const version of [MODERN, LEGACY, "2025-06-18", "2025-03-26", "2024-11-05"]
-) {
+for (const version of REVISIONS) {
   Deno.test(`client and server agree on ${version}`, async () => {
     await using ends = await clientAndServer(version, {
       handlers: { echo },

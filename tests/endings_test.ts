@@ -29,26 +29,17 @@ import {
   run,
   script,
   start,
+  startServer,
   underWrapper,
   until,
 } from "./helpers.ts";
-
-function open(command: Parameters<typeof start>[0]) {
-  const child = start(command);
-  const stderr = new Response(child.stderr).text();
-  return {
-    ...rawPeer({ readable: child.stdout, writable: child.stdin }),
-    child,
-    stderr,
-  };
-}
 
 for (const signal of ["SIGINT", "SIGHUP"] as const) {
   posixTest(
     `${signal} fails the running requests and runs onClose`,
     "signals",
     async () => {
-      const server = open(ourServer({ timer: true, gracePeriod: 1e9 }));
+      const server = startServer(ourServer({ timer: true, gracePeriod: 1e9 }));
       await server.ask(request(1, "hang") + request(2, "echo"));
       server.child.kill(signal);
       assertEquals((await server.rest()).map(({ id }) => id), [1]);
@@ -59,7 +50,7 @@ for (const signal of ["SIGINT", "SIGHUP"] as const) {
   );
 
   posixTest(`with exit off, ${signal} is left alone`, "signals", async () => {
-    const server = open(ourServer({ exit: false }));
+    const server = startServer(ourServer({ exit: false }));
     await server.ask(request(1, "echo"));
     server.child.kill(signal);
     assertEquals((await server.child.status).signal, signal);
@@ -71,7 +62,7 @@ posixTest(
   "a second Ctrl-C exits at once, after the program's own listener",
   "signals",
   async () => {
-    const server = open(inlineScript(`
+    const server = startServer(inlineScript(`
     import { serve } from "~/server.ts";
     serve({ info: ${
       JSON.stringify(info)
@@ -91,7 +82,7 @@ posixTest(
   "SIGTERM ends a server whose client sends faster than it reads",
   "signals",
   async () => {
-    const server = open(ourServer());
+    const server = startServer(ourServer());
     const burst = Array.from({ length: 1000 }, (_, id) => request(id, "echo"))
       .join("");
     await server.ask(burst);

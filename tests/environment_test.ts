@@ -8,7 +8,7 @@ import {
   posixTest,
   processTest,
   rogue,
-  run,
+  stdoutOf,
 } from "./helpers.ts";
 
 const ENV = {
@@ -37,8 +37,7 @@ async function inherited(
     "--allow-run",
     permission,
   );
-  const { code, stdout, stderr } = await run({ ...host, env: ENV });
-  assert(code === 0, stderr);
+  const stdout = await stdoutOf({ ...host, env: ENV });
   return Object.keys(ENV).filter((name) => name in JSON.parse(stdout));
 }
 

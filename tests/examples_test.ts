@@ -29,6 +29,7 @@ import {
   script,
   start,
   stdFlags,
+  stdoutOf,
   tempFolder,
 } from "./helpers.ts";
 
@@ -104,10 +105,7 @@ processTest(
 
 processTest("the Node example runs on Deno too", async () => {
   const server = commandLine(example("server.ts"));
-  const { code, stdout, stderr } = await run(
-    example("node_channel.mjs", server, ["-A"]),
-  );
-  assert(code === 0, stderr);
+  const stdout = await stdoutOf(example("node_channel.mjs", server, ["-A"]));
   assertStringIncludes(stdout, "count_words\n");
 });
 

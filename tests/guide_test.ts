@@ -15,8 +15,8 @@ import {
   path,
   posixTest,
   processTest,
-  run,
   script,
+  stdoutOf,
   tempFolder,
 } from "./helpers.ts";
 
@@ -54,12 +54,6 @@ function project() {
   return { ...folder, deno, save };
 }
 
-async function output(command: Command) {
-  const { code, stdout, stderr } = await run(command);
-  assert(code === 0, stdout + stderr);
-  return stdout;
-}
-
 async function assertDivides(server: Command) {
   await using client = await connect(server);
   const divide = (a: number, b: number) =>
@@ -77,7 +71,7 @@ processTest(
 
     using elsewhere = tempFolder();
     const bundle = `${elsewhere.path}/server.js`;
-    await output(user.deno("bundle", "-o", bundle, server));
+    await stdoutOf(user.deno("bundle", "-o", bundle, server));
     await assertDivides({
       ...user.deno("run", "--no-npm", "--no-remote", bundle),
       cwd: elsewhere.path,
@@ -90,7 +84,7 @@ processTest(
   async () => {
     using user = project();
     const test = user.deno("test", user.save("Testing a server in memory"));
-    assertStringIncludes(await output(test), "1 passed");
+    assertStringIncludes(await stdoutOf(test), "1 passed");
   },
 );
 
@@ -103,7 +97,7 @@ processTest(
     for (const target of [server, gateway]) {
       const client = user.save("Asking for input", 1, target);
       assertEquals(
-        await output(user.deno("run", "-A", client)),
+        await stdoutOf(user.deno("run", "-A", client)),
         '[ { type: "text", text: "You chose accept" } ]\n',
       );
     }
@@ -133,7 +127,7 @@ processTest(
     const server = script("tests/fixtures/upstream.ts", [MODERN]);
     const client = user.save("Paged lists", 0, server);
     assertEquals(
-      await output(user.deno("run", "-A", client)),
+      await stdoutOf(user.deno("run", "-A", client)),
       "echo\npid\nfail\nwait\ncancelled\nask\nchange\ncrash\n",
     );
   },
@@ -142,7 +136,7 @@ processTest(
 processTest("a handler with the SDK's types compiles and runs", async () => {
   using user = project();
   const server = user.save("The SDK's types");
-  await output(user.deno("check", server));
+  await stdoutOf(user.deno("check", server));
   await using client = await connect(user.deno("run", server));
   const params = { name: "review", arguments: { code: "x" } };
   const { messages } = await client.request<Json>("prompts/get", params);
@@ -152,5 +146,5 @@ processTest("a handler with the SDK's types compiles and runs", async () => {
 posixTest("the recipe for other channels echoes", "Unix sockets", async () => {
   using user = project();
   const program = user.deno("run", "-A", user.save("Other channels"));
-  assertEquals(await output(program), "hello\n");
+  assertEquals(await stdoutOf(program), "hello\n");
 });

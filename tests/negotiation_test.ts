@@ -31,9 +31,11 @@ async function negotiate(responses: Json[], options: ConnectOptions = {}) {
   await playing;
   return { outcome, asked: asked.join(" ") };
 }
-const refuse = (code: number, supported?: string[]) => ({
-  error: { code, message: "No", data: { supported } },
+const refuseWith = (code: number, data?: Json) => ({
+  error: { code, message: "No", data },
 });
+const refuse = (code: number, supported?: string[]) =>
+  refuseWith(code, { supported });
 const discovered = (...supportedVersions: string[]) => ({
   result: { supportedVersions },
 });
@@ -135,9 +137,6 @@ function launches(respond: (message: Json, launch: number) => Json) {
     log: () => log.join(" "),
   };
 }
-const refuseWith = (code: number, data?: Json) => ({
-  error: { code, message: "No", data },
-});
 const legacy = ({ params }: Json) => ({
   result: { protocolVersion: params?.protocolVersion },
 });

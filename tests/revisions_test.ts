@@ -17,10 +17,10 @@ import {
   MODERN,
   PREFIX,
   request,
+  REVISIONS,
   serverInMemory,
 } from "./helpers.ts";
 
-const ALL = [MODERN, LEGACY, "2025-06-18", "2025-03-26", "2024-11-05"];
 const LOG = "notifications/message";
 const needs = (q: Json) => ({
   resultType: "input_required",
@@ -31,7 +31,7 @@ async function logBoth(_: Json, { notify }: Context) {
   return {};
 }
 
-for (const version of ALL) {
+for (const version of REVISIONS) {
   Deno.test(`logLevel filters logs, also after a restart, in ${version}`, async () => {
     for (const capabilities of [{ logging: {} }, undefined]) {
       const heard: unknown[] = [];

@@ -6,7 +6,7 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { delimiter, dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type Command, connect, launch } from "../mod.ts";
+import { connect, launch } from "../mod.ts";
 import {
   commandLine,
   copyLibrary,
@@ -20,7 +20,7 @@ import {
   path,
   permitted,
   rogue,
-  run,
+  stdoutOf,
   tempFolder,
 } from "./helpers.ts";
 
@@ -51,12 +51,6 @@ const INSTALLS = {
     return { main: PACKAGE, client: `${PACKAGE}/client` };
   },
 };
-
-async function stdoutOf(command: Command, input?: Uint8Array) {
-  const { code, stdout, stderr } = await run(command, input);
-  assert(code === 0, stderr);
-  return stdout;
-}
 
 for (const runtime of listed?.split(delimiter) ?? ["node", "bun"]) {
   // A runtime that was asked for by name must work.

@@ -6,16 +6,8 @@ import { assertEquals, assertRejects } from "@std/assert";
 import { Client } from "npm:@modelcontextprotocol/sdk@1.32.3/client";
 import { toTransport } from "../extras/sdk.ts";
 import { serve } from "../mod.ts";
-import { channelPair, info, MODERN } from "./helpers.ts";
+import { channelPair, info, MODERN, REVISIONS } from "./helpers.ts";
 import { runScenario } from "./fixtures/every_feature.ts";
-
-const REVISIONS = [
-  MODERN,
-  "2025-11-25",
-  "2025-06-18",
-  "2025-03-26",
-  "2024-11-05",
-];
 
 const SAME = {
   server: { info, instructions: "Be kind", tools: { listChanged: true } },

@@ -17,16 +17,13 @@ import {
   run,
   runOnFiles,
   start,
+  startServer,
 } from "./helpers.ts";
 
 function open(options?: Json) {
-  const child = start(ourServer(options));
-  const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
-  const stderr = new Response(child.stderr).text();
+  const peer = startServer(ourServer(options));
   return {
     ...peer,
-    child,
-    stderr,
     /** Checks that the connection still works, and ends cleanly. */
     async finish() {
       assertEquals(
@@ -35,8 +32,8 @@ function open(options?: Json) {
       );
       await peer.end();
       assertEquals(await peer.rest(), []);
-      assertEquals((await child.status).code, 0);
-      return await stderr;
+      assertEquals((await peer.child.status).code, 0);
+      return await peer.stderr;
     },
   };
 }

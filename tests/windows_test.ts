@@ -17,53 +17,34 @@ import {
 } from "../mod.ts";
 import {
   childrenOf,
-  commandLine,
-  type Folder,
   isAlive,
-  isWindows,
   type Json,
   MIB,
   ourServer,
   path,
-  permitted,
   processTest,
-  rawPeer,
   request,
   rogue,
   run,
   script,
-  start,
+  shim,
   startHost,
+  startServer,
   tempFolder,
   until,
+  windowsTest,
 } from "./helpers.ts";
 
-function windowsTest(name: string, fn: () => void | Promise<void>) {
-  Deno.test(`on Windows, ${name}`, { ignore: !isWindows || !permitted }, fn);
-}
-
-/** Writes a batch file that runs `inner`, as npm does for each program. */
-function shim(folder: Folder, name: string, inner: Command): Command {
-  const quoted = commandLine(inner).map((word) => `"${word}"`).join(" ");
-  const command = folder.write(name, `@echo off\r\n${quoted} %*\r\n`);
-  return { ...inner, command, args: [], gracePeriod: 100 };
-}
-
 /** Our server, which reads and writes as on Windows on every system. */
-function startServer(options = {}) {
+function startAsOnWindows(options = {}) {
   const preload = ["--preload", path("tests/fixtures/as_windows.ts")];
-  const child = start(ourServer(options, preload));
-  return {
-    ...rawPeer({ readable: child.stdout, writable: child.stdin }),
-    status: child.status,
-    stderr: new Response(child.stderr).text(),
-  };
+  return startServer(ourServer(options, preload));
 }
 
 processTest(
   "with stdio as on Windows, a server responds to many requests, small and large, and exits at EOF",
   async () => {
-    const server = startServer();
+    const server = startAsOnWindows();
     const sizes = [...Array(500).fill(1), 4096, 65_536, 8 * MIB, 1];
     for (const [id, size] of sizes.entries()) {
       const value = "é".repeat(size);
@@ -73,7 +54,7 @@ processTest(
     }
     await server.end();
     assertEquals(await server.rest(), []);
-    assertEquals((await server.status).code, 0);
+    assertEquals((await server.child.status).code, 0);
     assertEquals(await server.stderr, "onClose ran\n");
   },
 );
@@ -81,12 +62,12 @@ processTest(
 processTest(
   "with stdio as on Windows, a server that closes itself exits while its stdin is open",
   async () => {
-    const server = startServer();
+    const server = startAsOnWindows();
     const { result } = await server.ask(
       request(1, "tools/call", { name: "close" }),
     );
     assertEquals(result.content[0].text, "closing");
-    assertEquals((await server.status).code, 0);
+    assertEquals((await server.child.status).code, 0);
     assertEquals(await server.stderr, "onClose ran\n");
     assertEquals(await server.rest(), []);
     await server.end();
@@ -96,9 +77,9 @@ processTest(
 windowsTest(
   "with exit off, a closed server's open stdin does not keep it alive",
   async () => {
-    const server = startServer({ exit: false });
+    const server = startAsOnWindows({ exit: false });
     await server.ask(request(1, "tools/call", { name: "close" }));
-    assertEquals((await server.status).code, 0);
+    assertEquals((await server.child.status).code, 0);
     assertEquals(await server.stderr, "onClose ran\n");
     assertEquals(await server.rest(), []);
     await server.end();

@@ -5,7 +5,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import type { Command } from "../../mod.ts";
-import { path, tempFolder } from "./files.ts";
+import { type Folder, path, tempFolder } from "./files.ts";
+import { rawPeer } from "./in_memory.ts";
 import { decode, encode, type Json, linesOf } from "./messages.ts";
 
 /** The flags that make a child use the same @std packages as this test. */
@@ -55,6 +56,13 @@ export const commandLine = (
   { command, args = [] }: Command,
 ) => [command, ...args];
 
+/** Writes a batch file that runs `inner`, as npm does for each program. */
+export function shim(folder: Folder, name: string, inner: Command): Command {
+  const quoted = commandLine(inner).map((word) => `"${word}"`).join(" ");
+  const command = folder.write(name, `@echo off\r\n${quoted} %*\r\n`);
+  return { ...inner, command, args: [], gracePeriod: 100 };
+}
+
 /** Starts a command with three pipes. */
 export function start({ command, args = [], cwd, env }: Command) {
   return new Deno.Command(command, {
@@ -67,6 +75,13 @@ export function start({ command, args = [], cwd, env }: Command) {
     stdout: "piped",
     stderr: "piped",
   }).spawn();
+}
+
+/** Starts a server, with the test as its client. `stderr` is all that it logs. */
+export function startServer(command: Command) {
+  const child = start(command);
+  const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
+  return { ...peer, child, stderr: new Response(child.stderr).text() };
 }
 
 /** Runs a command to its end. */
@@ -86,12 +101,16 @@ export async function run(command: Command, input: string | Uint8Array = "") {
   };
 }
 
-/** Runs a program that must succeed, and returns its stdout. */
-export async function succeed(cwd: string, command: string, ...args: string[]) {
-  const { code, stdout, stderr } = await run({ command, args, cwd });
-  assert(code === 0, stderr);
+/** Runs a command that must succeed, and returns its stdout. */
+export async function stdoutOf(command: Command, input?: Uint8Array) {
+  const { code, stdout, stderr } = await run(command, input);
+  assert(code === 0, stdout + stderr);
   return stdout;
 }
+
+/** `stdoutOf` for a program in the folder `cwd`. */
+export const succeed = (cwd: string, command: string, ...args: string[]) =>
+  stdoutOf({ command, args, cwd });
 
 /** Runs a command to its end, with regular files as its stdin and stdout. */
 export async function runOnFiles(
@@ -138,10 +157,6 @@ export async function startHost(command: Command, permission: string) {
 /** The command of a reference server, downloaded first so that it starts soon. */
 export async function referenceServer(name: string, ...args: string[]) {
   const specifier = `npm:@modelcontextprotocol/server-${name}@2026.8.31`;
-  const { code, stderr } = await run({
-    command: Deno.execPath(),
-    args: ["cache", specifier],
-  });
-  assert(code === 0, stderr);
+  await stdoutOf({ command: Deno.execPath(), args: ["cache", specifier] });
   return { ...script(""), args: ["run", "--quiet", "-A", specifier, ...args] };
 }

@@ -46,3 +46,8 @@ export const linuxTest: typeof posixTest = (name, reason, fn, needs) => {
   if (Deno.build.os === "linux") processTest(name, fn, needs);
   else Deno.test.ignore(`${name} (Linux only: ${reason})`, fn);
 };
+
+/** A test that needs permissions, and is ignored except on Windows. */
+export function windowsTest(name: string, fn: () => void | Promise<void>) {
+  Deno.test(`on Windows, ${name}`, { ignore: !isWindows || !permitted }, fn);
+}

@@ -8,6 +8,7 @@ export const MIB = 1024 * 1024;
 export const MODERN = "2026-07-28";
 export const LEGACY = "2025-11-25";
 export const ERAS = [MODERN, LEGACY];
+export const REVISIONS = [...ERAS, "2025-06-18", "2025-03-26", "2024-11-05"];
 export const PREFIX = "io.modelcontextprotocol/";
 export const META = {
   [`${PREFIX}protocolVersion`]: MODERN,
