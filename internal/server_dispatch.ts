@@ -37,8 +37,12 @@ import type { Caller, Context, Notifier } from "./server_notify.ts";
  */
 export type Handler = MethodHandler<Context>;
 
+/** The private key of the server's `Report` in a context, for typed tools. */
+export const REPORT: unique symbol = Symbol("report");
+
 /** What a server offers: its options, checked and with their defaults. */
-export interface Service extends Pick<ConnectionSettings, "versions"> {
+export interface Service
+  extends Pick<ConnectionSettings, "versions" | "report"> {
   info: Implementation;
   capabilities: JsonObject;
   instructions?: string;
@@ -159,7 +163,9 @@ export class Dispatcher {
     }
     if (REMOVED.includes(method)) throw methodNotFound(method);
     const handler = this.#find(method);
-    const context = this.#notifier.createContext(request, caller);
+    const context = this.#withReport(
+      this.#notifier.createContext(request, caller),
+    );
     return settle(
       () => handler(request.params, context),
       (result) => this.stamp(method, checkResult(method, result, caller)),
@@ -201,7 +207,9 @@ export class Dispatcher {
         () =>
           handler(
             params,
-            this.#notifier.createContext(request, caller, lastSent),
+            this.#withReport(
+              this.#notifier.createContext(request, caller, lastSent),
+            ),
           ),
         (result) => checkResult(method, result, caller),
       );
@@ -249,6 +257,11 @@ export class Dispatcher {
     };
     this.#notifier.addLegacyClient(protocolVersion);
     return { protocolVersion, capabilities, serverInfo: info, instructions };
+  }
+
+  #withReport(context: Context & { [REPORT]?: unknown }): Context {
+    context[REPORT] = this.#service.report;
+    return context;
   }
 
   #find(method: string): Handler {
