@@ -3,49 +3,52 @@
 import { delimiter, resolve } from "node:path";
 import { isObject, type JsonObject } from "../internal/message.ts";
 import { type Command, INHERITED_ENV } from "../client.ts";
-import { type Host, RESTRICTS } from "./_config_hosts.ts";
-import { decodeText } from "./_config_text.ts";
-import { expand, HOME, type Scope, Skip } from "./_config_variables.ts";
+import { readNamedFile, Skip } from "./_config_files.ts";
+import type { Folders } from "./_config_folders.ts";
+import { RESTRICTS, type Rules } from "./_config_hosts.ts";
+import { restrictedBy } from "./_config_settings.ts";
+import { expand, HOME, type Scope } from "./_config_variables.ts";
 
 /** What an entry is read with, besides its variables. */
-export interface Context extends Scope {
-  host: Host;
-  /** Where the server runs if its entry has no `cwd`. */
-  project?: string;
+export interface Context extends Scope, Folders {
+  rules: Rules;
   /** The home folder and the `PATH` of the host, if they are known. */
   home?: string;
   path?: string;
 }
+
+const SHELL = /(^|[/\\])(ba|da|z)?sh(\.exe)?$/;
 
 /** Windows ignores case in the name of a variable. */
 export function envKey(name: string): string {
   return Deno.build.os === "windows" ? name.toUpperCase() : name;
 }
 
-export function restrictedBy(key: string): Skip {
-  return new Skip(
-    `it has a restriction that only its host can apply: "${key}"`,
-  );
-}
-
-/** @throws {Skip} If the host would not launch the entry, or we cannot. */
+/** @throws {Skip} If the entry cannot be launched. */
 export function toCommand(value: unknown, context: Context): Command {
-  const entry = stdioEntry(value, context.host);
+  const entry = stdioEntry(value, context.rules);
   const command = readString(entry.command, "command", context);
   if (command === "") throw new Skip('"command" is empty');
   const args = entry.args ?? [];
   if (!Array.isArray(args)) throw new Skip('"args" is not an array');
-  const cwd = readPath(entry.cwd, "cwd", context) ?? context.project;
+  const cwd = readPath(entry.cwd, "cwd", context);
+  const { base, defaultCwd } = context;
+  const isShell = SHELL.test(command);
+  const environment = readEnv(entry, context);
+  const serverMayHave = (name: string) =>
+    isShell || Object.hasOwn(environment.env ?? {}, name);
+  const forArgs = { ...context, serverMayHave };
+  const folder = cwd === undefined ? defaultCwd : inFolder(base, cwd);
   return {
     command,
-    args: args.map((arg, index) => readString(arg, "args", context, index)),
-    ...(cwd !== undefined && { cwd }),
-    ...readEnv(entry, context),
+    args: args.map((arg, index) => readString(arg, "args", forArgs, index)),
+    ...(folder !== undefined && { cwd: folder }),
+    ...environment,
   };
 }
 
-/** Returns an enabled stdio entry, with Zed's older form flattened. */
-function stdioEntry(entry: unknown, host: Host): JsonObject {
+/** Returns an enabled stdio entry, in the form that most hosts have. */
+function stdioEntry(entry: unknown, rules: Rules): JsonObject {
   if (!isObject(entry)) throw new Skip("the entry is not an object");
   for (const key of ["disabled", "enabled"]) {
     if (typeof (entry[key] ?? true) === "boolean") continue;
@@ -61,8 +64,8 @@ function stdioEntry(entry: unknown, host: Host): JsonObject {
   if (/http|sse|^ws$|remote/i.test(type)) {
     throw new Skip('it is remote: its "type" is not "stdio"');
   }
-  if (!host.types.test(type)) throw new Skip('its "type" is not "stdio"');
-  for (const key of host.restrictions ?? []) {
+  if (!rules.types.test(type)) throw new Skip('its "type" is not "stdio"');
+  for (const key of rules.restrictions ?? []) {
     if (RESTRICTS[key](entry[key])) throw restrictedBy(key);
   }
   const { command, settings } = entry;
@@ -71,9 +74,26 @@ function stdioEntry(entry: unknown, host: Host): JsonObject {
       '"command" is missing: an extension of its host supplies it',
     );
   }
-  return isObject(command)
-    ? { ...entry, ...command, command: command.path }
-    : entry;
+  // Zed's older form.
+  if (isObject(command)) return { ...entry, ...command, command: command.path };
+  return rules.hasCommandArray ? fromOpencode(entry) : entry;
+}
+
+function fromOpencode(entry: JsonObject): JsonObject {
+  const [command, ...rest] = [entry.command].flat();
+  const args = entry.args ?? [];
+  const env = entry.env ?? {};
+  const environment = entry.environment ?? {};
+  if (!isObject(environment)) throw new Skip('"environment" is not an object');
+  if (rest.some((arg) => typeof arg !== "string")) {
+    throw new Skip('"command" has an item that is not a string');
+  }
+  return {
+    ...entry,
+    command,
+    args: Array.isArray(args) ? [...rest, ...args] : args,
+    env: isObject(env) ? { ...env, ...environment } : env,
+  };
 }
 
 /** Reads the value of `key`, or of its `member` if that is `args` or `env`. */
@@ -83,20 +103,21 @@ function readString(
   context: Context,
   member?: number | string,
 ): string {
-  const { host, home } = context;
+  const { rules, home } = context;
   const isList = key === "args" || key === "env";
   const suffix = key === "args" ? `[${member}]` : `.${member}`;
   const label = isList ? key + suffix : key;
   if (typeof value !== "string") {
-    const scalars: string[] = (isList && host.scalars?.[key]) || [];
-    if (scalars.includes(typeof value)) return String(value);
+    const scalars = key === "args" ? rules.argScalars : rules.envScalars;
+    const isTaken = isList && scalars?.some((type) => type === typeof value);
+    if (isTaken) return String(value);
     const isMissing = value == null && !isList;
     throw new Skip(`"${label}" is ${isMissing ? "missing" : "not a string"}`);
   }
-  const envForms = key === "env" ? host.envVariables ?? [] : [];
-  const text = expand(value, [...envForms, ...host.variables], context);
+  const envForms = key === "env" ? rules.envVariables : [];
+  const text = expand(value, [...envForms, ...rules.variables], context);
   if (text.includes("\0")) throw new Skip(`"${label}" has a NUL character`);
-  if (!host.tilde?.includes(key) || !/^~($|[/\\])/.test(text)) return text;
+  if (!rules.tilde?.includes(key) || !/^~($|[/\\])/.test(text)) return text;
   if (home !== undefined) return home + text.slice(1);
   if (key === "args") return text; // Many programs expand it themselves.
   throw new Skip(`"${key}" starts with ~, but ${HOME} cannot be read`);
@@ -108,16 +129,18 @@ function readPath(
   context: Context,
 ): string | undefined {
   if (value == null || value === "") return undefined;
-  const path = readString(value, key, context);
-  const base = context.workspaceFolder;
-  return base === undefined ? path : resolve(base, path);
+  return readString(value, key, context);
+}
+
+function inFolder(folder: string | undefined, path: string): string {
+  return folder === undefined ? path : resolve(folder, path);
 }
 
 function readEnv(
   entry: JsonObject,
   context: Context,
 ): Pick<Command, "env" | "inheritEnv"> {
-  const { host } = context;
+  const { rules } = context;
   const env = entry.env ?? {};
   if (!isObject(env)) throw new Skip('"env" is not an object');
 
@@ -128,12 +151,12 @@ function readEnv(
   const unset = new Set<string>();
   for (const [name, value] of Object.entries(env)) {
     const key = envKey(name);
-    if (value === null && host.scalars?.env?.includes("null")) {
+    if (value === null) {
       variables.delete(key);
       unset.add(key);
       continue;
     }
-    const before = key === "PATH" && host.appendsPath
+    const before = key === "PATH" && rules.appendsPath
       ? variables.get(key)?.[1] ?? context.path
       : undefined;
     const text = readString(value, "env", context, name);
@@ -149,26 +172,25 @@ function readEnv(
 }
 
 function readEnvFile(entry: JsonObject, context: Context): [string, string][] {
-  const { parseEnvFile } = context.host;
-  const path = parseEnvFile && readPath(entry.envFile, "envFile", context);
+  const path = readPath(entry.envFile, "envFile", context);
   if (!path) return [];
-  const name = "envFile"; // Not its path, which may hold a variable's value.
+  const { base, envFileFolders = [], rules, count } = context;
+  const places = [base, ...envFileFolders].map((at) => inFolder(at, path));
+  const file = places.find((place) => exists(place)) ?? places[0];
+  const text = readNamedFile(file, "envFile", count);
   try {
-    // Reading a pipe or a device may never end. The same is true of some files
-    // in /proc, which claim to be regular and empty.
-    const { isFile, size } = Deno.statSync(path);
-    if (!isFile) throw new Skip('its "envFile" is not a regular file');
-    if (size === 0) return [];
-    context.count(size);
-    return parseEnvFile(decodeText(Deno.readFileSync(path), name), name);
+    return rules.parseEnvFile(text, "envFile");
   } catch (error) {
-    if (error instanceof Skip) throw error;
-    if (error instanceof SyntaxError) throw new Skip(error.message);
-    const problem = error instanceof Deno.errors.NotFound
-      ? "does not exist"
-      : error instanceof Deno.errors.NotCapable
-      ? "needs --allow-read"
-      : "cannot be read";
-    throw new Skip(`its "envFile" ${problem}`);
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new Skip(error.message);
+  }
+}
+
+function exists(path: string): boolean {
+  try {
+    Deno.statSync(path);
+    return true;
+  } catch {
+    return false;
   }
 }

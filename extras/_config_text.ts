@@ -35,11 +35,27 @@ export function parseJsonc(source: string, file: string): unknown {
   try {
     return parse(text);
   } catch (error) {
+    const format = otherFormat(text, file);
+    if (format) {
+      throw new SyntaxError(
+        `Cannot read ${file}: it is ${format}, which is not read; only JSON is`,
+      );
+    }
     const [index, problem] = explain(error, text);
     throw new SyntaxError(
       `Cannot read ${place(file, text, index)}: ${problem}`,
     );
   }
+}
+
+/** A line that starts a table or sets a key, as in Codex's `config.toml`. */
+const TOML_LINE = /^[ \t]*(?:\[+mcp_servers\b|[a-z_][\w.-]* *= *["'[{])/m;
+
+function otherFormat(text: string, file: string): string | undefined {
+  if (/\.toml$/i.test(file)) return "TOML";
+  if (/^\s*[{/]/.test(text)) return undefined;
+  if (/\.ya?ml$/i.test(file)) return "YAML";
+  return TOML_LINE.test(text) ? "TOML" : undefined;
 }
 
 function explain(error: unknown, text: string): [number, string] {

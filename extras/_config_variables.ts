@@ -4,10 +4,8 @@
 // Text is expanded in one pass, so a variable's value is never expanded again.
 // Text that matches none of the host's forms stays as it is.
 
-import { basename, sep } from "node:path";
-
-/** Why one entry cannot be used. It names keys and variables, never values. */
-export class Skip extends Error {}
+import { basename, join, resolve, sep } from "node:path";
+import { readNamedFile, Skip } from "./_config_files.ts";
 
 /** Where variables get their values. */
 export interface Scope {
@@ -20,6 +18,8 @@ export interface Scope {
   workspaceFolder?: string;
   /** The folder that holds the config file. */
   fileFolder?: string;
+  /** In `args`, whether the launched program may have a value of its own. */
+  serverMayHave?(name: string): boolean;
   /** Counts text that is added to an entry, and throws if it is too much. */
   count(length: number): void;
 }
@@ -28,7 +28,8 @@ export interface Scope {
 export interface Form {
   /** A sticky pattern. It must stop at the next `${`, so that work is linear. */
   pattern: RegExp;
-  value(match: RegExpExecArray, scope: Scope): string;
+  /** Returns undefined to leave the match to the next form. */
+  value(match: RegExpExecArray, scope: Scope): string | undefined;
 }
 
 export const HOME = sep === "\\" ? "USERPROFILE" : "HOME";
@@ -38,13 +39,14 @@ const NAME = "[A-Za-z_][A-Za-z0-9_]*";
 export function expand(text: string, forms: Form[], scope: Scope): string {
   let expanded = "";
   let end = 0;
-  for (const { index } of text.matchAll(/[$%]/g)) {
+  for (const { index } of text.matchAll(/[$%{]/g)) {
     if (index < end) continue;
     for (const { pattern, value } of forms) {
       pattern.lastIndex = index;
       const match = pattern.exec(text);
       if (!match) continue;
       const replacement = value(match, scope);
+      if (replacement === undefined) continue;
       scope.count(replacement.length);
       expanded += text.slice(end, index) + replacement;
       end = index + match[0].length;
@@ -61,7 +63,7 @@ function form(source: string, value: Form["value"]): Form {
 /** `${name}`, where `names` is a pattern. */
 function braced(
   names: string,
-  value: (scope: Scope, name: string) => string,
+  value: (scope: Scope, name: string) => string | undefined,
 ): Form {
   return form(
     String.raw`\$\{(${names})\}`,
@@ -120,8 +122,30 @@ function needsEditor(variable: string): never {
   throw new Skip(`only an editor can fill \${${variable}}`);
 }
 
+function needsHost(placeholder: string): never {
+  throw new Skip(`only its host can fill ${placeholder}`);
+}
+
 /** `${NAME}`. */
 export const BRACED = braced(NAME, fromEnv);
+
+/** `${NAME}` if it is set, so that `${userHome}` is left to an editor's form. */
+export const BRACED_IF_SET = braced(
+  NAME,
+  (scope, name) => scope.envIfPermitted(name),
+);
+
+/**
+ * `${NAME}` in `args`, where only the launched program has a value. It stays as
+ * it is, since a shell or a program such as mcp-remote expands it.
+ */
+export const LEFT_TO_THE_SERVER = form(
+  String.raw`\$\{(${NAME})(?::-[^{}]*)?\}`,
+  ([whole, name], { serverMayHave, envIfPermitted }) =>
+    serverMayHave?.(name) && envIfPermitted(name) === undefined
+      ? whole
+      : undefined,
+);
 
 /** `${NAME:-default}`, where an empty variable counts as set. */
 export const DEFAULT_IF_UNSET = withArgument(
@@ -155,15 +179,35 @@ export const BARE_IF_SET = form(String.raw`\$(${NAME})`, fromEnvOrAsWritten);
 /** `%NAME%`, which stays as it is if the variable is not set. */
 export const PERCENT_IF_SET = form(`%(${NAME})%`, fromEnvOrAsWritten);
 
-/** `${env:NAME}`. */
-export const ENV = withArgument(
-  "env",
-  ":",
-  (scope, _, name) => fromEnv(scope, name),
+/** opencode's `{env:NAME}`. */
+export const OPENCODE_ENV = form(
+  String.raw`\{env:([^{}]+)\}`,
+  ([, name], scope) => fromEnv(scope, name),
 );
 
-/** `${workspaceFolder}`. */
-export const WORKSPACE = braced("workspaceFolder", workspaceFolder);
+/** opencode's `{file:path}`: that file's text. The path may use `{env:NAME}`. */
+export const OPENCODE_FILE = form(
+  String.raw`\{file:([^{}]*(?:\{env:[^{}]*\}[^{}]*){0,16})\}`,
+  ([whole, written], scope) => {
+    if (scope.fileFolder === undefined) needsHost(whole);
+    const path = expand(written, [OPENCODE_ENV], scope);
+    const file = path.startsWith("~/")
+      ? join(fromEnv(scope, HOME), path.slice(2))
+      : resolve(scope.fileFolder, path);
+    return readNamedFile(file, whole, scope.count).trim();
+  },
+);
+
+/**
+ * Placeholders whose values a host keeps to itself. They are listed by name,
+ * since a script's `${process.pid}` or `${file:0:2}` must stay as it is.
+ */
+export const ONLY_FOR_A_HOST: Form[] = [
+  String.raw`\$\{user_config\.[^{}]+\}`,
+  String.raw`\$\{\{ *(?:secrets|inputs|vars)\.[^{}]+\}\}`,
+  String.raw`\$\{(?:file|localEnv|containerEnv|extensionInstallFolder|` +
+  String.raw`workspaceFolderBasename):[^-=+?\d {}][^{}]*\}`,
+].map((source) => form(source, ([whole]) => needsHost(whole)));
 
 /** `${CLAUDE_PLUGIN_ROOT}`: the folder of a plugin's `.mcp.json`. */
 export const PLUGIN_ROOT = braced(
@@ -174,8 +218,8 @@ export const PLUGIN_ROOT = braced(
 
 /** The common variables of editors. */
 export const EDITOR: Form[] = [
-  ENV,
-  WORKSPACE,
+  withArgument("env", ":", (scope, _, name) => fromEnv(scope, name)),
+  braced("workspaceFolder", workspaceFolder),
   braced("workspaceFolderBasename", workspaceName),
   braced("userHome", (scope) => fromEnv(scope, HOME)),
   braced("pathSeparator|/", () => sep),
@@ -193,7 +237,8 @@ export const VS_CODE: Form[] = [
   braced("workspaceRoot|cwd", workspaceFolder),
   braced("workspaceRootFolderName", workspaceName),
   braced(
-    "(?:file|relativeFile|exec)(?:[A-Z][A-Za-z]*)?|(?:line|column)Number|" +
+    "(?:file|relativeFile)(?:(?:Basename|Dirname|Extname|Workspace)[A-Za-z]*)?|" +
+      "exec(?:Path|InstallFolder)|(?:line|column)Number|" +
       "selectedText|(?:workspaceFolderBasename|extensionInstallFolder):[^{}]*",
     (_, name) => needsEditor(name),
   ),

@@ -1,8 +1,8 @@
 /**
  * Reads the config files of Claude Desktop, Claude Code, Cursor, VS Code, Zed,
- * Gemini CLI, Copilot CLI, Cline and Roo Code into commands that `connect`
- * takes. Each entry becomes the command that the file's own host would launch,
- * or is skipped with a reason.
+ * Gemini CLI, Copilot CLI, Cline, Roo Code, Kiro and opencode into commands that
+ * `connect` takes. Each entry becomes a command, or is skipped with a reason.
+ * Where the file's host gives something a meaning, that meaning wins.
  *
  * Reading launches nothing, and a bad entry does not affect the others. Values
  * are expanded once, are passed to no shell, and appear in no error.
@@ -10,20 +10,24 @@
  * @module
  */
 
-import { basename, dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
+import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { isObject, type JsonObject } from "../internal/message.ts";
 import type { Command } from "../client.ts";
-import { ignore } from "../internal/wait.ts";
+import { type Context, envKey, toCommand } from "./_config_entry.ts";
+import { MIB, readConfigFile, Skip } from "./_config_files.ts";
+import { findFolders } from "./_config_folders.ts";
 import {
-  type Context,
-  envKey,
-  restrictedBy,
-  toCommand,
-} from "./_config_entry.ts";
-import { type Host, hostsOf, ROOT } from "./_config_hosts.ts";
-import { decodeText, parseJsonc } from "./_config_text.ts";
-import { HOME, Skip } from "./_config_variables.ts";
+  hostOfKey,
+  type Hosts,
+  hostsOf,
+  ROOT,
+  rulesFor,
+} from "./_config_hosts.ts";
+import { lookUp } from "./_config_settings.ts";
+import { parseJsonc } from "./_config_text.ts";
+import { HOME } from "./_config_variables.ts";
 
 export type { Command };
 
@@ -52,19 +56,14 @@ export interface ConfigOptions {
   workspaceFolder?: string;
 }
 
-const SERVER_KEYS = ["mcpServers", "servers", "context_servers", "mcp.servers"];
-/** A file in one of these belongs to the folder above. */
-const HOST_FOLDER = /^\.(vscode|cursor|gemini|zed|roo|github)$/i;
+const COMMON_KEYS = ["mcpServers", "servers", "context_servers"];
 
-const MIB = 1024 * 1024;
-/** Far above a config, since Claude Code keeps its history in the same file. */
-const MAX_FILE_SIZE = 32 * MIB;
 /** How much text variables and env files may add to one entry, and to all. */
 const MAX_ADDED_TO_ENTRY = MIB;
 const MAX_ADDED_TO_FILE = 16 * MIB;
 
 /**
- * Reads a config file. Needs `--allow-read`, and `--allow-env` for the
+ * Reads a config file, or a pipe. Needs `--allow-read`, and `--allow-env` for the
  * variables that the file uses.
  *
  * @example
@@ -84,19 +83,8 @@ export async function readConfig(
   options: ConfigOptions = {},
 ): Promise<Config> {
   const file = path instanceof URL ? fileURLToPath(path) : resolve(path);
-  const { isFile, size } = await Deno.stat(file);
-  if (!isFile) {
-    throw new TypeError(`Cannot read ${file}: it is not a regular file`);
-  }
-  if (size > MAX_FILE_SIZE) {
-    const limit = `${MAX_FILE_SIZE / MIB} MiB`;
-    throw new RangeError(`Cannot read ${file}: it is larger than ${limit}`);
-  }
-  // Some files in /proc claim to be empty, and never end.
-  const text = size === 0 ? "" : decodeText(await Deno.readFile(file), file);
-  const environment: Environment = options.env
-    ? givenEnvironment(options.env)
-    : { env: readVariable, envIfPermitted: readIfPermitted };
+  const text = await readConfigFile(file);
+  const environment = toEnvironment(options.env ?? process.env);
   // A file that names no variable may need these, so they cause no prompt.
   environment.home ??= readIfPermitted(HOME);
   environment.path ??= readIfPermitted("PATH");
@@ -120,12 +108,18 @@ export async function readConfig(
  * @throws If the text is not JSON, or has no known root key.
  */
 export function parseConfig(text: string, options: ConfigOptions = {}): Config {
-  return load(text, undefined, givenEnvironment(options.env ?? {}), options);
+  return load(text, undefined, toEnvironment(options.env ?? {}), options);
 }
 
 type Environment = Pick<Context, "env" | "envIfPermitted" | "home" | "path">;
 
-function givenEnvironment(variables: Record<string, string>): Environment {
+function toEnvironment(
+  variables: Record<string, string | undefined>,
+): Environment {
+  // Listing these would need the permission for every variable.
+  if (variables === process.env) {
+    return { env: readVariable, envIfPermitted: readIfPermitted };
+  }
   const values = new Map(
     Object.entries(variables).map(([name, value]) => [envKey(name), value]),
   );
@@ -159,25 +153,23 @@ function load(
   const servers = new Map<string, Command>();
   const skipped: Config["skipped"] = [];
 
-  for (const [key, entries] of findServers(root, file ?? "config")) {
-    const host = hosts.find(({ keys }) => keys.includes(key));
-    if (!host) {
-      const reason = wrongKey(hosts, key);
-      for (const name of Object.keys(entries)) skipped.push({ name, reason });
-      continue;
-    }
-    const checkSettings = settingsCheck(root, host);
+  for (const [key, entries] of findServers(root, hosts, file ?? "config")) {
+    const rules = rulesFor(hosts, key);
+    const checks = rules.settings.map((settings) => settings(root));
     const context = {
       ...environment,
-      ...findFolders(file, host, environment.home, options),
-      host,
+      ...findFolders(file, rules.owner, {
+        home: environment.home,
+        given: options.workspaceFolder,
+      }),
+      rules,
       inputs: options.inputs ?? {},
       inputDefaults: inputDefaults(root),
     };
     for (const [name, entry] of Object.entries(entries)) {
       try {
         if (servers.has(name)) throw new Skip(`"${key}" repeats the name`);
-        checkSettings(name);
+        for (const check of checks) check(name);
         const count = newCounter();
         servers.set(name, toCommand(entry, { ...context, count }));
       } catch (error) {
@@ -189,27 +181,50 @@ function load(
   return { servers: Object.fromEntries(servers), skipped };
 }
 
-/** Finds a setting such as `mcp.servers`, as one key or as two nested ones. */
-function lookUp(root: unknown, key: string): unknown {
-  if (!isObject(root)) return undefined;
-  const [outer, inner] = key.split(".");
-  return key in root || !inner ? root[key] : lookUp(root[outer], inner);
-}
-
 /** Returns each key that holds servers, with its entries. */
-function findServers(root: unknown, file: string): [string, JsonObject][] {
-  const keys = SERVER_KEYS.filter((key) => lookUp(root, key) !== undefined);
-  if (keys.length === 0) {
+function findServers(
+  root: unknown,
+  hosts: Hosts,
+  file: string,
+): [string, JsonObject][] {
+  const found: [string, unknown][] = [
+    ...COMMON_KEYS.map((key): [string, unknown] => [key, lookUp(root, key)]),
+    ...underMcp(root, hostOfKey(hosts, "mcp") !== undefined),
+  ];
+  const present = found.filter(([, entries]) => entries !== undefined);
+  if (present.length === 0) {
     if (isObject(root) && looksLikeServers(root)) return [[ROOT, root]];
-    throw new TypeError(
-      `Cannot read ${file}: it has none of the keys ${SERVER_KEYS.join(", ")}`,
-    );
+    const keys = found.map(([key]) => key).join(", ");
+    throw new TypeError(`Cannot read ${file}: it has none of the keys ${keys}`);
   }
-  return keys.map((key) => {
-    const entries = lookUp(root, key) ?? {};
-    if (isObject(entries)) return [key, entries];
+  // The host's own keys come first, so that their entries keep their names.
+  const rank = (key: string) => hostOfKey(hosts, key) ? 0 : 1;
+  present.sort(([a], [b]) => rank(a) - rank(b));
+  return present.flatMap(([key, value]): [string, JsonObject][] => {
+    const entries = value ?? {};
+    if (isObject(entries)) return [[key, entries]];
+    // Beside a common key, `mcp` may hold any setting of any program.
+    if (!COMMON_KEYS.includes(key) && present.length > 1) return [];
     throw new TypeError(`Cannot read ${file}: "${key}" is not an object`);
   });
+}
+
+/** `mcp` holds opencode's servers, but only settings for most other hosts. */
+function underMcp(root: unknown, isOpencode: boolean): [string, unknown][] {
+  const mcp = lookUp(root, "mcp");
+  const nested = lookUp(root, "mcp.servers");
+  // opencode has two settings in there, whose names a server may also have.
+  const isEntry = (value: unknown) => typeof lookUp(value, "type") === "string";
+  const entries = Object.entries(isObject(mcp) ? mcp : {}).filter(
+    ([name, value]) => isEntry(value) || !["servers", "timeout"].includes(name),
+  );
+  const hasServers = isOpencode ||
+    entries.some(([, value]) => isEntry(value) || lookUp(value, "command"));
+  const direct = isObject(mcp) ? Object.fromEntries(entries) : mcp;
+  return [
+    ["mcp", hasServers ? direct : undefined],
+    ["mcp.servers", isEntry(nested) ? undefined : nested],
+  ];
 }
 
 function looksLikeServers(root: JsonObject): boolean {
@@ -217,31 +232,6 @@ function looksLikeServers(root: JsonObject): boolean {
   const has = (key: string) => values.some((value) => lookUp(value, key));
   // Many other files have a "url", such as a package.json.
   return has("command") || (has("url") && values.every(isObject));
-}
-
-function wrongKey(hosts: Host[], key: string): string {
-  const { name, keys } = hosts.find(({ keys }) => keys[0] !== ROOT)!;
-  const place = key === ROOT ? "at the root" : `in "${key}"`;
-  return `it is ${place}, but ${name} looks in "${keys[0]}"`;
-}
-
-function findFolders(
-  file: string | undefined,
-  { owner }: Host,
-  home: string | undefined,
-  { workspaceFolder: given }: ConfigOptions,
-): Pick<Context, "fileFolder" | "workspaceFolder" | "project"> {
-  if (file === undefined) return { workspaceFolder: given, project: given };
-  const fileFolder = dirname(file);
-  const isHostFolder = HOST_FOLDER.test(basename(fileFolder));
-  const above = isHostFolder ? dirname(fileFolder) : fileFolder;
-  const isHome = home !== undefined && join(home, "/") === join(above, "/");
-  // The user's own file applies to every project, so its place names none.
-  const isUserFile = owner === "user" ||
-    (owner === "user if in the home folder" && isHome);
-  const workspaceFolder = given ?? (isUserFile ? undefined : above);
-  const project = owner ? workspaceFolder : given;
-  return { fileFolder, workspaceFolder, project };
 }
 
 function inputDefaults(root: unknown): Map<unknown, string> {
@@ -252,25 +242,6 @@ function inputDefaults(root: unknown): Map<unknown, string> {
     if (typeof value === "string") defaults.set(lookUp(input, "id"), value);
   }
   return defaults;
-}
-
-/** Returns a function that throws if the file's settings rule out a server. */
-function settingsCheck(root: unknown, host: Host): (name: string) => void {
-  const { settings: keys } = host;
-  if (!keys) return ignore;
-  const [allowed, excluded] = [keys.allowed, keys.excluded].map((key) => {
-    const names = lookUp(root, key);
-    return new Set(Array.isArray(names) ? names : []);
-  });
-  const sandbox = lookUp(root, keys.sandbox);
-  const isSandboxed = isObject(sandbox) ? sandbox.enabled : sandbox;
-  return (name) => {
-    if (excluded.has(name)) throw new Skip(`it is in "${keys.excluded}"`);
-    if (allowed.size > 0 && !allowed.has(name)) {
-      throw new Skip(`it is not in "${keys.allowed}"`);
-    }
-    if (isSandboxed) throw restrictedBy(keys.sandbox);
-  };
 }
 
 /**

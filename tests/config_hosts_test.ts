@@ -22,6 +22,7 @@ const CLINE = "settings/cline_mcp_settings.json";
 const COPILOT = ".copilot/mcp-config.json";
 const CURSOR = ".cursor/mcp.json";
 const GEMINI = ".gemini/settings.json";
+const KIRO = ".kiro/settings/mcp.json";
 const ROO = ".roo/mcp.json";
 const VS_CODE = ".vscode/mcp.json";
 const VS_CODE_USER = "Code/User/mcp.json";
@@ -62,6 +63,7 @@ processTest("a project's server runs in the project's folder", async () => {
       CLAUDE_CODE,
       CURSOR,
       GEMINI,
+      KIRO,
       ROO,
       VS_CODE,
       ZED,
@@ -86,6 +88,7 @@ processTest(
         COPILOT,
         CURSOR,
         GEMINI,
+        KIRO,
         VS_CODE_USER,
       ]
     ) {
@@ -110,25 +113,29 @@ processTest(
   },
 );
 
-processTest("each host expands its own variables and no others", async () => {
-  using folder = tempFolder();
-  const text = "${V} $V $UNSET ${env:V} ${UNSET:-d} [${EMPTY:-d}]";
-  const expected = {
-    [CLAUDE_DESKTOP]: text,
-    [ZED]: text,
-    [CLAUDE_CODE]: "v $V $UNSET ${env:V} d []",
-    [COPILOT]: "v v $UNSET ${env:V} d []",
-    [GEMINI]: "v v $UNSET ${env:V} d [d]",
-    [CURSOR]: "v $V $UNSET v d [d]",
-    [VS_CODE]: "${V} $V $UNSET v ${UNSET:-d} [${EMPTY:-d}]",
-    [CLINE]: "${V} $V $UNSET v ${UNSET:-d} [${EMPTY:-d}]",
-    [ROO]: "${V} $V $UNSET v ${UNSET:-d} [${EMPTY:-d}]",
-  };
-  for (const [file, expanded] of Object.entries(expected)) {
-    const { args } = await readEntry(folder, file, { args: [text] });
-    assertEquals(args, [expanded], file);
-  }
-});
+processTest(
+  "a host's meaning of a variable wins, and other hosts' variables work",
+  async () => {
+    using folder = tempFolder();
+    const text = "${V} $V $UNSET ${env:V} ${UNSET:-d} [${EMPTY:-d}]";
+    const expected = {
+      [CLAUDE_DESKTOP]: text,
+      [ZED]: text,
+      [CLAUDE_CODE]: "v $V $UNSET v d []",
+      [COPILOT]: "v v $UNSET v d []",
+      [GEMINI]: "v v $UNSET v d [d]",
+      [CURSOR]: "v $V $UNSET v d [d]",
+      [VS_CODE]: "${V} $V $UNSET v ${UNSET:-d} [${EMPTY:-d}]",
+      [CLINE]: "v $V $UNSET v d [d]",
+      [ROO]: "v $V $UNSET v d [d]",
+      [KIRO]: "v $V $UNSET v d [d]",
+    };
+    for (const [file, expanded] of Object.entries(expected)) {
+      const { args } = await readEntry(folder, file, { args: [text] });
+      assertEquals(args, [expanded], file);
+    }
+  },
+);
 
 processTest(
   "an unset $NAME in env skips the entry where it is a variable",
@@ -238,7 +245,7 @@ processTest(
 );
 
 processTest(
-  "a number or a boolean is taken only where the host takes it",
+  "a boolean, or a number in args, is taken only where the host takes it",
   async () => {
     using folder = tempFolder();
     const [args, env] = [[80, true], { N: 80, B: false }];
@@ -256,19 +263,38 @@ processTest(
     }
     for (const file of [CLAUDE_CODE, COPILOT, CLINE, ROO, ZED, GEMINI]) {
       const { reason } = await readEntry(folder, file, { env });
-      assertEquals(reason, '"env.N" is not a string', file);
+      assertEquals(reason, '"env.B" is not a string', file);
     }
   },
 );
 
-processTest('"type": "local" is stdio where the host takes it', async () => {
+processTest('"type": "local" is stdio', async () => {
   using folder = tempFolder();
   const entry = { type: "local", tools: ["*"] };
-  for (const file of [COPILOT, CLAUDE_CODE, GEMINI, VS_CODE]) {
+  for (const file of [COPILOT, CLAUDE_CODE, GEMINI, VS_CODE, ROO, CLINE]) {
     assertEquals((await readEntry(folder, file, entry)).command, "run", file);
   }
-  const { reason } = await readEntry(folder, ROO, entry);
-  assertEquals(reason, 'its "type" is not "stdio"');
+});
+
+processTest("a placeholder that only its host can fill is named", async () => {
+  using folder = tempFolder();
+  const placeholders = [
+    "${user_config.api_key}",
+    "${{ secrets.KEY }}",
+    "${file:~/key}",
+    "${localEnv:KEY}",
+  ];
+  const script = "${process.pid} ${file:0:2} ${file:=a} ${{ a: 1 }.a} {env:V}";
+  for (const file of [CLAUDE_CODE, CURSOR, GEMINI, VS_CODE, "any.json"]) {
+    for (const text of placeholders) {
+      const { reason } = await readEntry(folder, file, {
+        env: { K: `s3cret${text}` },
+      });
+      assertEquals(reason, `only its host can fill ${text}`, file);
+    }
+    const { args } = await readEntry(folder, file, { args: [script] });
+    assertEquals(args, [script], file);
+  }
 });
 
 processTest(
@@ -314,16 +340,27 @@ processTest(
   },
 );
 
-processTest("an entry under another host's key is skipped", async () => {
+processTest("another host's key is read, after the host's own", async () => {
   using folder = tempFolder();
-  const root = { mcpServers: { a: { command: "run" } } };
+  const entry = { command: "${V}" };
+  const command = { args: [], cwd: folder.path, env: {} };
+  const root = { mcpServers: { a: entry, b: entry }, servers: { a: entry } };
   assertEquals(await read(folder, VS_CODE, root), {
-    servers: {},
-    skipped: [{
-      name: "a",
-      reason: 'it is in "mcpServers", but VS Code looks in "servers"',
-    }],
+    servers: {
+      a: { command: "${V}", ...command },
+      b: { command: "v", ...command },
+    },
+    skipped: [{ name: "a", reason: '"mcpServers" repeats the name' }],
   });
+});
+
+processTest("a file's restrictions apply under any key", async () => {
+  using folder = tempFolder();
+  const { skipped } = await read(folder, GEMINI, {
+    mcp: { excluded: ["a"] },
+    servers: { a: { command: "run" }, b: { command: "run", includeTools: [] } },
+  });
+  assertEquals(skipped.map(({ name }) => name), ["a", "b"]);
 });
 
 processTest(
@@ -336,6 +373,9 @@ processTest(
         [VS_CODE, { sandboxEnabled: false }, {}, "not skipped"],
         [COPILOT, { tools: ["read"] }, {}, '"tools"'],
         [ROO, { disabledTools: ["write"] }, {}, '"disabledTools"'],
+        [KIRO, { disabledTools: ["write"] }, {}, '"disabledTools"'],
+        [KIRO, { disabledTools: [], autoApprove: ["a"] }, {}, "not skipped"],
+        [CLAUDE_CODE, { disabledTools: ["write"] }, {}, "not skipped"],
         [ROO, { disabledTools: [] }, {}, "not skipped"],
         [GEMINI, { includeTools: [] }, {}, '"includeTools"'],
         [GEMINI, { excludeTools: ["write"] }, {}, '"excludeTools"'],
@@ -360,7 +400,7 @@ processTest(
 );
 
 processTest(
-  "an envFile is parsed as VS Code parses it, or ignored by a host that has none",
+  "VS Code's envFile is parsed as VS Code parses it",
   async () => {
     using folder = tempFolder();
     folder.write(
@@ -389,6 +429,5 @@ processTest(
       OPEN: '"a # b',
       EMPTY: "",
     });
-    assertEquals((await readEntry(folder, CLAUDE_CODE, entry)).env, {});
   },
 );

@@ -9,6 +9,7 @@ import {
 import { join } from "node:path";
 import { parseConfig, readConfig } from "../extras/config.ts";
 import {
+  type Folder,
   type Json,
   posixTest,
   processTest,
@@ -89,19 +90,57 @@ processTest("a folder is neither a config nor an envFile", async () => {
   );
 });
 
-posixTest("a named pipe or a device is not opened", "mkfifo", async () => {
-  using folder = tempFolder();
+async function makePipe(folder: Folder) {
   const pipe = join(folder.path, "pipe");
   await run({ command: "mkfifo", args: [pipe] });
-  for (const file of [pipe, "/dev/zero"]) {
-    await assertRejects(
-      () => readConfig(file),
-      TypeError,
-      "not a regular file",
-    );
+  return pipe;
+}
+
+posixTest("an envFile is no pipe and no device", "mkfifo", async () => {
+  using folder = tempFolder();
+  for (const file of [await makePipe(folder), "/dev/zero"]) {
     assertStringIncludes(reasonFor({ envFile: file }), "not a regular file");
   }
 });
+
+posixTest("a config may be a pipe whose writer is late", "mkfifo", async () => {
+  using folder = tempFolder();
+  const pipe = await makePipe(folder);
+  const command = "é".repeat(100_000);
+  const [{ servers }] = await Promise.all([
+    readConfig(pipe),
+    Deno.writeTextFile(pipe, JSON.stringify({ servers: { a: { command } } })),
+  ]);
+  assertEquals(servers.a.command, command);
+});
+
+posixTest("a pipe's bytes count against the limit", "mkfifo", async () => {
+  using folder = tempFolder();
+  const pipe = await makePipe(folder);
+  await Promise.all([
+    assertRejects(() => readConfig(pipe), RangeError, "larger than 32 MiB"),
+    run({ command: "sh", args: ["-c", 'yes > "$0"', pipe] }),
+  ]);
+});
+
+posixTest(
+  "a device or a pipe with no writer is refused",
+  "mkfifo",
+  async () => {
+    using folder = tempFolder();
+    const pipe = await makePipe(folder);
+    await assertRejects(
+      () => readConfig("/dev/zero"),
+      TypeError,
+      "not a regular",
+    );
+    await assertRejects(
+      () => readConfig(pipe),
+      TypeError,
+      "no writer for 10 s",
+    );
+  },
+);
 
 processTest(
   "permission to read the one file is enough for entries with no variable",

@@ -140,6 +140,25 @@ Deno.test("broken JSON gives its line and column, and no text", () => {
   broken("/* not closed", "config:1:14: the JSON ends too soon");
 });
 
+processTest("TOML and YAML are named, and not read", async () => {
+  using folder = tempFolder();
+  const toml = '# Codex\r\nmodel = "m"\r\n[mcp_servers.a]\r\ncommand = "run"';
+  for (const text of [toml, '[mcp_servers."a b"]']) {
+    assertThrows(() => parseConfig(text), SyntaxError, "it is TOML");
+  }
+  for (
+    const [name, text, problem] of [
+      [".codex/config.toml", toml, "it is TOML, which is not read"],
+      ["empty.toml", "", "it is TOML"],
+      ["config.yaml", "mcpServers:\n  - name: a", "it is YAML"],
+      ["typo.json", '{\n  command = "run"\n}', "not valid JSON"],
+    ]
+  ) {
+    const file = folder.write(name, text);
+    await assertRejects(() => readConfig(file), SyntaxError, problem);
+  }
+});
+
 Deno.test("an empty file says that it is empty", () => {
   for (const text of ["", " \r\n", "\uFEFF", "// {}\n/* {} */"]) {
     assertThrows(
