@@ -9,9 +9,12 @@
  * @module
  */
 
+import { MODERN } from "../internal/mcp.ts";
 import { isObject, type JsonObject } from "../internal/message.ts";
-import { toError } from "../internal/report.ts";
+import { type Report, toError } from "../internal/report.ts";
+import { REPORT } from "../internal/server_dispatch.ts";
 import { type Context, type Handler, RpcError } from "../server.ts";
+import { cannotDefine, toJsonSchema } from "./_tool_schema.ts";
 import type {
   CallToolResult,
   DefinedTool,
@@ -25,11 +28,13 @@ import type {
 export type * from "./_tool_types.ts";
 
 const INVALID_PARAMS = -32602;
+/** What the spec says that a tool's name should be. */
+const GOOD_NAME = /^[A-Za-z0-9_.-]{1,128}$/;
 
 /**
  * Defines a tool. `run` returns text, a result, or `input_required`. If it
- * throws, the client gets the message as an `isError` result; an `RpcError`
- * stays a protocol error.
+ * throws, the client gets the message as an `isError` result, and the error goes
+ * to the server's `onError`. An `RpcError` stays a protocol error.
  *
  * @example
  * ```ts
@@ -47,7 +52,8 @@ const INVALID_PARAMS = -32602;
  * serve({ info, handlers: toolHandlers([shout]) });
  * ```
  *
- * @throws If a schema has no JSON Schema, or does not describe an object.
+ * @throws If a schema cannot validate, has no JSON Schema, or does not describe
+ * an object.
  */
 export function tool<Args = Record<string, never>, Structured = never>(
   definition: ToolDefinition<Args, Structured>,
@@ -60,6 +66,12 @@ export function tool<Args = Record<string, never>, Structured = never>(
   if ("inputSchema" in members || "outputSchema" in members) {
     throw cannotDefine(name, 'pass its schemas as "input" and "output"');
   }
+  if (!GOOD_NAME.test(name)) {
+    console.warn(
+      `mcp-stdio: a host may refuse the tool ${JSON.stringify(name)}: a name ` +
+        'should have at most 128 ASCII letters, digits, "_", "-" and "."',
+    );
+  }
   const listing: Tool = {
     ...members,
     inputSchema: input
@@ -69,10 +81,14 @@ export function tool<Args = Record<string, never>, Structured = never>(
   if (output) listing.outputSchema = toJsonSchema(name, "output", output);
 
   async function call(params: JsonObject, context: Context): Promise<object> {
+    const given = params.arguments ?? {};
+    if (!isObject(given)) {
+      throw new RpcError(INVALID_PARAMS, '"arguments" must be an object');
+    }
     let returned: unknown;
     try {
       const args = input
-        ? await input["~standard"].validate(params.arguments ?? {})
+        ? await input["~standard"].validate(given)
         : { value: {} as Args };
       if (args.issues) {
         return failure(`Invalid arguments for ${name}: ${describe(args)}`);
@@ -80,9 +96,10 @@ export function tool<Args = Record<string, never>, Structured = never>(
       returned = await run(args.value, toToolContext(params, context));
     } catch (error) {
       if (error instanceof RpcError || context.signal.aborted) throw error;
+      reportOf(context)(error, `the tool "${name}"`);
       return failure(toError(error).message || `The tool ${name} failed`);
     }
-    return await toResult(name, returned, output);
+    return await toResult(name, returned, output, context.protocolVersion);
   }
   return { listing, call };
 }
@@ -91,12 +108,27 @@ export function tool<Args = Record<string, never>, Structured = never>(
  * Returns the handlers for `tools/list` and `tools/call`. Pass them to `serve`,
  * or spread them among other handlers. An unknown tool is error -32602.
  *
+ * They read the array at each request. To change a server's tools, change the
+ * array, and send `notifications/tools/list_changed`.
+ *
  * @throws If two tools have the same name.
  */
 export function toolHandlers(
   tools: readonly DefinedTool[],
 ): Record<"tools/list" | "tools/call", Handler> {
-  const byName = new Map<unknown, DefinedTool>();
+  listingsOf(tools); // A mistake shows at the start, and not at the first list.
+  return {
+    "tools/list": () => ({ tools: listingsOf(tools) }),
+    "tools/call": (params: JsonObject, context) => {
+      const found = tools.find(({ listing }) => listing.name === params.name);
+      if (found) return found.call(params, context);
+      throw new RpcError(INVALID_PARAMS, `Unknown tool: ${params.name}`);
+    },
+  };
+}
+
+function listingsOf(tools: readonly DefinedTool[]): Tool[] {
+  const byName = new Map<string, Tool>();
   for (const each of tools) {
     if (!each?.listing) {
       throw new TypeError("Cannot serve a tool that tool() did not make");
@@ -105,58 +137,15 @@ export function toolHandlers(
     if (byName.has(name)) {
       throw cannotDefine(name, "two tools have that name; rename one of them");
     }
-    byName.set(name, each);
+    byName.set(name, each.listing);
   }
-  const listings = tools.map(({ listing }) => listing);
-  return {
-    "tools/list": () => ({ tools: listings }),
-    "tools/call": (params: JsonObject, context) => {
-      const found = byName.get(params.name);
-      if (found) return found.call(params, context);
-      throw new RpcError(INVALID_PARAMS, `Unknown tool: ${params.name}`);
-    },
-  };
+  return [...byName.values()];
 }
 
-function toJsonSchema(
-  name: string,
-  role: "input" | "output",
-  schema: Schema,
-): JsonObject {
-  const converter = schema["~standard"]?.jsonSchema;
-  if (!converter) {
-    const problem = `"${role}" is not a Standard Schema with a JSON Schema; ` +
-      "use z.object({ ... }) of zod 4.2 or later, an ArkType type, or " +
-      "Valibot's toStandardJsonSchema(schema)";
-    throw cannotDefine(name, problem);
-  }
-  let json: JsonObject;
-  try {
-    json = converter[role]({ target: "draft-2020-12" });
-  } catch (cause) {
-    const problem = `"${role}" has no JSON Schema; use only types that JSON ` +
-      `has, such as a string for a date: ${toError(cause).message}`;
-    throw cannotDefine(name, problem, { cause });
-  }
-  // Only 2026-07-28 allows another type of output, and a client of an older
-  // revision may reject the whole list for it.
-  if (describesObject(json, json)) return { ...json, type: "object" };
-  const problem = `"${role}" does not describe an object; wrap it in one, ` +
-    "as in z.object({ value: ... })";
-  throw cannotDefine(name, problem);
-}
-
-/** A union of objects, or a reference to one, has no `type` of its own. */
-function describesObject(schema: unknown, root: JsonObject): boolean {
-  if (!isObject(schema)) return false;
-  if (schema.type !== undefined) return schema.type === "object";
-  if (typeof schema.$ref === "string" && isObject(root.$defs)) {
-    const target = root.$defs[schema.$ref.replace("#/$defs/", "")];
-    return describesObject(target, root);
-  }
-  const parts = schema.anyOf ?? schema.oneOf ?? schema.allOf;
-  return Array.isArray(parts) &&
-    parts.every((part) => describesObject(part, root));
+/** A context that `serve` did not make, as over HTTP, has no `onError`. */
+function reportOf(context: Context): Report {
+  return Reflect.get(context, REPORT) ??
+    ((error, origin) => console.error(`mcp-stdio: ${origin} failed:`, error));
 }
 
 function toToolContext(params: JsonObject, context: Context): ToolContext {
@@ -183,6 +172,7 @@ async function toResult(
   name: string,
   returned: unknown,
   output: Schema | undefined,
+  revision: string,
 ): Promise<object> {
   const invalid = (problem: string): TypeError =>
     new TypeError(`Invalid result of tool "${name}": ${problem}`);
@@ -203,10 +193,34 @@ async function toResult(
     if (Array.isArray(result.content)) return result;
     throw invalid("it has neither a content array nor structuredContent");
   }
-  // Clients before 2025-06-18, and many models, read only the content.
-  const content = result.content ??
-    text(JSON.stringify(structuredContent)).content;
-  return { ...result, content, structuredContent };
+  return withStructured(result, structuredContent, revision);
+}
+
+/** Adds a structured value to a result, in the forms that the client can read. */
+function withStructured(
+  result: JsonObject,
+  value: unknown,
+  revision: string,
+): object {
+  if (revision >= MODERN || isJsonObject(value)) {
+    // Clients before 2025-06-18, and many models, read only the content.
+    const content = result.content ?? text(JSON.stringify(value)).content;
+    return { ...result, content, structuredContent: value };
+  }
+  // A legacy client rejects any other value, so it gets only the text.
+  const { structuredContent: _, ...rest } = result;
+  const json = JSON.stringify(value);
+  const content = Array.isArray(rest.content) ? [...rest.content] : [];
+  if (!content.some((block) => block?.text === json)) {
+    content.push({ type: "text", text: json });
+  }
+  return { ...rest, content };
+}
+
+/** Whether a value is sent as an object. A `Date`, for one, is not. */
+function isJsonObject(value: unknown): boolean {
+  if (!isObject(value)) return false;
+  return typeof value.toJSON !== "function" || isObject(value.toJSON());
 }
 
 /** Lists a failed validation's issues, each after the path of its value. */
@@ -226,12 +240,4 @@ function text(text: string): CallToolResult {
 
 function failure(message: string): CallToolResult {
   return { ...text(message), isError: true };
-}
-
-function cannotDefine(
-  name: unknown,
-  problem: string,
-  options?: ErrorOptions,
-): TypeError {
-  return new TypeError(`Cannot define tool "${name}": ${problem}`, options);
 }

@@ -6,7 +6,6 @@ import {
   assertMatch,
   assertRejects,
   assertStringIncludes,
-  assertThrows,
 } from "@std/assert";
 import { type } from "npm:arktype@3.0.7";
 import { z } from "npm:zod@4.6.7";
@@ -24,6 +23,7 @@ import {
   clientAndServer,
   ERAS,
   type Json,
+  LEGACY,
   MODERN,
 } from "./helpers.ts";
 
@@ -241,43 +241,6 @@ Deno.test("a tool reports progress and sees its cancellation", async () => {
   assertEquals(server.errors, []);
 });
 
-Deno.test("a union of objects, and an object with an id, are listed as objects", () => {
-  const [a, b] = [z.object({ a: z.string() }), z.object({ b: z.string() })];
-  const inputs: Schema[] = [
-    z.union([a, b]),
-    z.intersection(a, b),
-    a.meta({ id: "Named" }),
-    type({ a: "string" }).or({ b: "string" }),
-  ];
-  for (const input of inputs) {
-    const { listing } = tool({ name: "t", input, run: () => "" });
-    assertEquals(listing.inputSchema.type, "object");
-  }
-});
-
-Deno.test("a bad definition is refused at once, with the fix", () => {
-  const { validate } = z.object({})["~standard"];
-  const definitions: [Json, string][] = [
-    [{ input: { text: z.string() } }, "use z.object({ ... })"],
-    [{ input: { "~standard": { validate } } }, "toStandardJsonSchema"],
-    [{ input: z.object({ at: z.date() }) }, "a string for a date"],
-    [{ input: z.string() }, '"input" does not describe an object; wrap it'],
-    [{ input: z.object({}).nullable() }, "does not describe an object"],
-    [{ output: z.array(z.string()) }, '"output" does not describe an object'],
-    [{ inputSchema: { type: "object" } }, 'as "input" and "output"'],
-    [{ run: undefined }, 'a "run" function'],
-  ];
-  for (const [members, fix] of definitions) {
-    const define = () => tool({ name: "t", run: () => "", ...members });
-    const { message } = assertThrows(define, TypeError, fix);
-    assertStringIncludes(message, 'Cannot define tool "t"');
-  }
-  const definition = { name: "t", run: () => "" };
-  const twins = [tool(definition), tool(definition)];
-  assertThrows(() => toolHandlers(twins), TypeError, "rename one");
-  assertThrows(() => toolHandlers([definition as Json]), TypeError, "tool()");
-});
-
 Deno.test("the compiler refuses an argument that the schema lacks", async () => {
   await using server = await serving([tool({
     name: "t",
@@ -287,4 +250,114 @@ Deno.test("the compiler refuses an argument that the schema lacks", async () => 
   })]);
   const { content } = await server.call("t", { text: "", other: "sent" });
   assertEquals(content[0].text, "undefined");
+});
+
+/** Returns what `act` prints with one method of the console. */
+async function printedBy(method: "warn" | "error", act: () => unknown) {
+  const original = console[method];
+  const printed: unknown[][] = [];
+  console[method] = (...data) => printed.push(data);
+  try {
+    await act();
+  } finally {
+    console[method] = original;
+  }
+  return printed;
+}
+
+const bug = new TypeError("user is undefined");
+const buggy = tool({ name: "buggy", run: () => Promise.reject(bug) });
+
+for (const era of ERAS) {
+  Deno.test(`a bug in a tool is an isError result, and goes to onError, in ${era}`, async () => {
+    const refuse = () => Promise.reject(new RpcError(7, "Quota"));
+    await using server = await serving([
+      buggy,
+      tool({ name: "refuses", run: refuse }),
+      tool({ name: "fails", run: () => ({ content: [], isError: true }) }),
+    ], era);
+    const { isError, content } = await server.call("buggy");
+    assertEquals([isError, content[0].text], [true, bug.message]);
+    await server.call("fails");
+    await assertRejects(() => server.call("refuses"), RpcError);
+    assertEquals(server.errors, [bug]);
+  });
+
+  Deno.test(`arguments that are no object are error -32602, but may be absent or null, in ${era}`, async () => {
+    const run = () => "ran";
+    await using server = await serving([
+      tool({ name: "none", run }),
+      tool({ name: "some", input: z.object({}), run }),
+    ], era);
+    for (const name of ["none", "some"]) {
+      for (const args of ["{}", "", [], 0, false]) {
+        const call = () => server.call(name, args);
+        const error = await assertRejects(call, RpcError, '"arguments" must');
+        assertEquals(error.code, -32602);
+      }
+      for (const args of [undefined, null]) {
+        assertEquals((await server.call(name, args)).content[0].text, "ran");
+      }
+    }
+  });
+}
+
+Deno.test("a bug in a tool goes to stderr under a context that serve did not make", async () => {
+  const context: Json = { signal: new AbortController().signal };
+  assertEquals(await printedBy("error", () => buggy.call({}, context)), [
+    ['mcp-stdio: the tool "buggy" failed:', bug],
+  ]);
+});
+
+Deno.test("a change to the array of tools shows in the next list and call", async () => {
+  const named = (name: string) => tool({ name, run: () => name });
+  const tools = [named("old")];
+  await using server = await serving(tools);
+  const names = async () => (await server.list()).map(({ name }) => name);
+  assertEquals(await names(), ["old"]);
+
+  tools[0] = named("new");
+  assertEquals((await server.call("new")).content[0].text, "new");
+  await assertRejects(() => server.call("old"), RpcError, "Unknown tool");
+  assertEquals(await names(), ["new"]);
+
+  tools.push(named("new"));
+  await assertRejects(names, RpcError, "two tools have that name");
+});
+
+Deno.test("a legacy client gets structured content that is no object only as text", async () => {
+  let returned: Json;
+  const tools = [tool({ name: "t", run: () => returned })];
+  await using legacy = await serving(tools, LEGACY);
+  await using modern = await serving(tools, MODERN);
+  const own = { type: "text" as const, text: "Found" };
+  for (const structuredContent of [[1, 2], "text", 0, null, new Date(0)]) {
+    const text = JSON.stringify(structuredContent);
+    const json = { type: "text" as const, text };
+    for (const content of [undefined, [json], [own]]) {
+      returned = { content, structuredContent };
+      assertEquals(await legacy.call("t"), {
+        content: content?.[0] === own ? [own, json] : [json],
+      });
+      const result = await modern.call("t");
+      assertEquals(result.structuredContent, JSON.parse(text));
+    }
+  }
+  returned = { structuredContent: { n: 1 } };
+  assertEquals((await legacy.call("t")).structuredContent, { n: 1 });
+});
+
+Deno.test("a name outside the spec's rule gets a warning, and still works", async () => {
+  const good = ["admin.DATA_v2-x", "x".repeat(128)];
+  for (const name of [...good, "read file", "a/b", "é", "x".repeat(129)]) {
+    const tools: DefinedTool[] = [];
+    const define = () => tools.push(tool({ name, run: () => "ran" }));
+    const warnings = await printedBy("warn", define);
+    assertEquals(
+      warnings.map(([text]) => String(text).includes(`"${name}"`)),
+      good.includes(name) ? [] : [true],
+    );
+    await using server = await serving(tools);
+    assertEquals((await server.call(name)).content[0].text, "ran");
+  }
 });
