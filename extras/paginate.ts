@@ -22,13 +22,20 @@ export interface ListItems {
   };
 }
 
-/** The member of each method's result that holds its items. */
-const MEMBERS = new Map<keyof ListItems, string>([
-  ["tools/list", "tools"],
-  ["prompts/list", "prompts"],
-  ["resources/list", "resources"],
-  ["resources/templates/list", "resourceTemplates"],
+/** For each method: the member that holds its items, and what names an item. */
+const LISTS = new Map<keyof ListItems, { member: string; key: string }>([
+  ["tools/list", { member: "tools", key: "name" }],
+  ["prompts/list", { member: "prompts", key: "name" }],
+  ["resources/list", { member: "resources", key: "uri" }],
+  ["resources/templates/list", {
+    member: "resourceTemplates",
+    key: "uriTemplate",
+  }],
 ]);
+
+/** A server that filters its pages may send some empty ones, but not this many. */
+const MAX_PAGES_WITH_NOTHING_NEW = 1000;
+const MAX_PAGES = 100_000;
 
 /**
  * Yields the items of a list method, and requests each page when it is needed.
@@ -45,7 +52,9 @@ const MEMBERS = new Map<keyof ListItems, string>([
  * }
  * ```
  *
- * @throws If a request fails, a page is malformed, or a cursor repeats.
+ * @throws If a request fails, a page is malformed, or the list does not end: a
+ * cursor repeats, 1,000 pages in a row have no new item, or it has more than
+ * 100,000 pages.
  */
 export async function* paginate<Method extends keyof ListItems>(
   client: Pick<Client, "request">,
@@ -55,23 +64,41 @@ export async function* paginate<Method extends keyof ListItems>(
 ): AsyncGenerator<ListItems[Method], void, undefined> {
   const fail = (problem: string): TypeError =>
     new TypeError(`Cannot paginate "${method}": ${problem}`);
-  const member = MEMBERS.get(method);
-  if (!member) throw fail(`choose from ${[...MEMBERS.keys()].join(", ")}`);
+  const list = LISTS.get(method);
+  if (!list) throw fail(`choose from ${[...LISTS.keys()].join(", ")}`);
+  const { member, key } = list;
 
   const used = new Set("cursor" in params ? [params.cursor] : []);
-  while (true) {
+  const seen = new Set<unknown>();
+  let lastWithNews = 0;
+  for (let number = 1; number <= MAX_PAGES; number++) {
     const page = await client.request(method, params, options);
     const { [member]: items, nextCursor: cursor } = page;
     if (!Array.isArray(items)) throw fail(`a page has no "${member}" array`);
-    yield* items;
+    // A page that repeats a cursor is often an earlier page, sent again.
+    const isRepeat = typeof cursor === "string" && used.has(cursor);
+    for (const item of items) {
+      const id = item?.[key] ?? JSON.stringify(item);
+      if (!seen.has(id)) lastWithNews = number;
+      else if (isRepeat) continue;
+      seen.add(id);
+      yield item;
+    }
 
     // A cursor is opaque, so an empty string is one too.
     if (cursor === undefined || cursor === null) return;
     if (typeof cursor !== "string") throw fail('"nextCursor" is not a string');
-    if (used.has(cursor)) {
+    if (isRepeat) {
       throw fail(`the server repeated the cursor ${JSON.stringify(cursor)}`);
+    }
+    if (number - lastWithNews >= MAX_PAGES_WITH_NOTHING_NEW) {
+      throw fail(
+        `the limit of ${MAX_PAGES_WITH_NOTHING_NEW} pages in a row with no ` +
+          'new item is reached; the last page must have no "nextCursor"',
+      );
     }
     used.add(cursor);
     params = { ...params, cursor };
   }
+  throw fail(`the limit of ${MAX_PAGES} pages is reached`);
 }

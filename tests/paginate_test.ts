@@ -1,6 +1,6 @@
 // extras/paginate.ts, against a server in memory.
 
-import { assertEquals, assertRejects } from "@std/assert";
+import { assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { paginate } from "../extras/paginate.ts";
 import { clientAndServer, ERAS, type Json, MODERN } from "./helpers.ts";
 
@@ -91,4 +91,66 @@ Deno.test("paginate names what is wrong with a page or a method", async () => {
     const all = () => Array.fromAsync(paginate(server.client, method));
     await assertRejects(all, TypeError, problem);
   }
+});
+
+/** Pages through a client that makes page `number` by `pageAt`, to the end. */
+async function readAll(
+  pageAt: (number: number) => object,
+  method: Json = "tools/list",
+) {
+  let pages = 0;
+  const client: Json = { request: () => Promise.resolve(pageAt(pages++)) };
+  const items: unknown[] = [];
+  try {
+    for await (const item of paginate(client, method)) items.push(item);
+    return { items, pages, problem: "" };
+  } catch (error) {
+    return { items, pages, problem: String(error) };
+  }
+}
+
+Deno.test("paginate ends, and names its limit, when fresh cursors bring nothing new", async () => {
+  for (const later of [[], [a]]) {
+    const { pages, problem } = await readAll((number) => ({
+      tools: number === 0 ? [a] : later,
+      nextCursor: `${number}`,
+    }));
+    assertEquals(pages, 1001);
+    assertStringIncludes(problem, "limit of 1000 pages in a row with no new");
+  }
+});
+
+Deno.test("paginate ends, and names its limit, when new items never stop", async () => {
+  const { pages, problem } = await readAll((number) => ({
+    tools: [{ name: `${number}` }],
+    nextCursor: `${number}`,
+  }));
+  assertEquals(pages, 100_000);
+  assertStringIncludes(problem, "limit of 100000 pages");
+});
+
+Deno.test("paginate reads a long list in which most pages are empty", async () => {
+  const { items, problem } = await readAll((number) => ({
+    tools: number % 1000 === 999 ? [{ name: `${number}` }] : [],
+    nextCursor: number < 4999 ? `${number}` : undefined,
+  }));
+  assertEquals([items.length, problem], [5, ""]);
+});
+
+Deno.test("a page that repeats its cursor yields its new items, and no item twice", async () => {
+  for (const last of [[a], [b], [a, b]]) {
+    const { items, problem } = await readAll((number) => ({
+      tools: number === 0 ? [a] : last,
+      nextCursor: "same",
+    }));
+    assertEquals(items, last.includes(b) ? [a, b] : [a]);
+    assertStringIncludes(problem, 'repeated the cursor "same"');
+  }
+  // Resources may share a name.
+  const [one, two] = ["a:1", "a:2"].map((uri) => ({ name: "same", uri }));
+  const { items } = await readAll((number) => ({
+    resources: number === 0 ? [one] : [one, two],
+    nextCursor: "same",
+  }), "resources/list");
+  assertEquals(items, [one, two]);
 });
