@@ -7,23 +7,13 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import { Client } from "npm:@modelcontextprotocol/client@2.6.0";
-import { paginate } from "../extras/paginate.ts";
 import { toTransport } from "../extras/sdk.ts";
-import type { CallToolResult } from "../extras/tools.ts";
-import {
-  type Command,
-  connect,
-  type ConnectOptions,
-  launch,
-  type RequestOptions,
-  RpcError,
-} from "../mod.ts";
+import { launch, type RequestOptions, RpcError } from "../mod.ts";
 import {
   ERAS,
   info,
   isAlive,
   type Json,
-  LEGACY,
   MODERN,
   never,
   PREFIX,
@@ -31,55 +21,10 @@ import {
   referenceServer,
   run,
   script,
-  stdFlags,
   tempFolder,
   until,
 } from "./helpers.ts";
-
-const upstream = (era: string) => script("tests/fixtures/upstream.ts", [era]);
-const BOTH = { modern: upstream(MODERN), legacy: upstream(LEGACY) };
-
-function gatewayFor(servers: Record<string, Command>) {
-  const folder = tempFolder();
-  // A config's servers inherit few variables, and these need Deno's cache.
-  const env = Object.fromEntries(
-    Object.entries(Deno.env.toObject())
-      .filter(([name]) => /^(DENO_|NPM_CONFIG_)/i.test(name)),
-  );
-  const entries = Object.entries(servers)
-    .map(([name, { command, args }]) => [name, { command, args, env }]);
-  const config = JSON.stringify({ mcpServers: Object.fromEntries(entries) });
-  const flags = ["--allow-run", "--allow-env", "--allow-read", ...stdFlags()];
-  const file = folder.write("mcp.json", config);
-  return { ...folder, command: script("examples/gateway.ts", [file], flags) };
-}
-
-async function host(
-  era: string,
-  servers: Record<string, Command>,
-  options: ConnectOptions = {},
-) {
-  using gateway = gatewayFor(servers);
-  const log: string[] = [];
-  const client = await connect(
-    { ...gateway.command, stderr: (line) => log.push(line) },
-    { versions: [era], probeTimeout: 60_000, restart: false, ...options },
-  );
-  return {
-    client,
-    log,
-    names: () => Array.fromAsync(paginate(client, "tools/list"), (x) => x.name),
-    async call(name: string, args = {}, options?: RequestOptions) {
-      const { content } = await client.request<CallToolResult>(
-        "tools/call",
-        { name, arguments: args },
-        options,
-      );
-      return content.map(({ text }) => text).join("\n");
-    },
-    [Symbol.asyncDispose]: () => client.close(),
-  };
-}
+import { BOTH, gatewayFor, host } from "./helpers/gateway.ts";
 
 const reply = (text: string) => ({
   action: "accept" as const,
@@ -106,7 +51,7 @@ for (const era of ERAS) {
       const { client, call } = gateway;
       const tools = "echo pid fail wait cancelled ask change crash".split(" ");
       assertEquals(
-        await gateway.names(),
+        await gateway.namesWith("modern", "legacy"),
         Object.keys(BOTH).flatMap((name) => tools.map((x) => `${name}__${x}`)),
       );
       const unknown = await assertRejects(() => call("other__echo"), RpcError);
@@ -187,7 +132,7 @@ for (const era of ERAS) {
       const servers = { missing: { command: "no-such-program" }, ...BOTH };
       await using gateway = await host(era, servers, asking(never));
       const { call } = gateway;
-      assertEquals((await gateway.names()).length, 16);
+      assertEquals((await gateway.namesWith("modern", "legacy")).length, 16);
       await until(() =>
         gateway.log.some((line) => line.startsWith("missing: "))
       );
@@ -225,7 +170,7 @@ for (const era of ERAS) {
         handlers: { "sampling/createMessage": handlers["elicitation/create"] },
       });
       const { call } = gateway;
-      const names = await gateway.names();
+      const names = await gateway.namesWith("everything");
       assert(names.includes("everything__trigger-sampling-request"));
       // The server lists that one only for a client that can elicit.
       assert(!names.includes("everything__trigger-elicitation-request"));
@@ -260,7 +205,7 @@ for (const era of ERAS) {
       await client.connect(toTransport(launch(gateway.command)));
       try {
         assertEquals(client.getNegotiatedProtocolVersion(), era);
-        assertEquals((await client.listTools()).tools.length, 16);
+        await until(async () => (await client.listTools()).tools.length === 16);
         for (const text of Object.keys(BOTH)) {
           const { content } = await client.callTool({
             name: `${text}__ask`,
