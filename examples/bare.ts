@@ -5,7 +5,7 @@
 // The library adds what this leaves out: older servers, limits, bad lines,
 // timeouts, cancellation, and a server that dies or will not exit.
 
-import { TextLineStream } from "@std/streams";
+import { TextLineStream } from "jsr:@std/streams@^1";
 
 const server = new Deno.Command(Deno.execPath(), {
   args: ["run", import.meta.resolve("./server.ts")],

@@ -6,14 +6,28 @@ import {
   copyLibrary,
   type Folder,
   installTarball,
+  linesOf,
   parseLines,
   path,
   processTest,
   request,
   run,
+  start,
+  stdFlags,
   succeed,
   tempFolder,
 } from "./helpers.ts";
+
+/** Serves this repository on loopback. A first folder named `@...` is ignored. */
+function serveRepository() {
+  const options = { hostname: "127.0.0.1", port: 0, onListen() {} };
+  return Deno.serve(options, async ({ url }) => {
+    const file = new URL(url).pathname.replace(/^\/(@[^/]*\/)?/, "");
+    return new Response(await Deno.readFile(path(file)), {
+      headers: { "content-type": "application/typescript" },
+    });
+  });
+}
 
 /** Runs a client and a server that import the library from `base`. */
 async function converse(
@@ -56,17 +70,7 @@ processTest(
   "client, server and tools work by URL, from a folder with no deno.json",
   async () => {
     using folder = tempFolder();
-    const options = { hostname: "127.0.0.1", port: 0, onListen() {} };
-    await using site = Deno.serve(
-      options,
-      async ({ url }) =>
-        new Response(
-          await Deno.readFile(path(new URL(url).pathname.slice(1))),
-          {
-            headers: { "content-type": "application/typescript" },
-          },
-        ),
-    );
+    await using site = serveRepository();
     const host = `127.0.0.1:${site.addr.port}`;
     const flags = [`--allow-import=${host}`, `--reload=http://${host}`];
     await converse(folder, (name) => `http://${host}/${name}.ts`, flags);
@@ -105,6 +109,115 @@ processTest(
     );
   },
 );
+
+/**
+ * The programs that say how to run them, with the flags that they name: in a
+ * `deno run` of their header, or in the `Usage:` text of a tool.
+ */
+function programs() {
+  return ["examples", "tools"].flatMap((folder) =>
+    [...Deno.readDirSync(path(folder))].flatMap(({ name }) => {
+      const file = `${folder}/${name}`;
+      const source = Deno.readTextFileSync(path(file));
+      const [header] = source.split("\n\n");
+      const line = new RegExp(`deno run((?: -\\S+)*) ${file}`).exec(header) ??
+        new RegExp(`^Usage: ${name} [^]*?Needs ([^.;]*)`, "m").exec(source);
+      return line
+        ? [{ file, flags: line[1].match(/(?<!\S)-[^\s,]+/g) ?? [] }]
+        : [];
+    })
+  );
+}
+
+/** Without JSR, a full `jsr:` specifier gets its stand-in. A bare one never does. */
+function jsrFlags(folder: Folder) {
+  const [, map] = stdFlags();
+  if (!map) return [];
+  const { imports } = JSON.parse(Deno.readTextFileSync(map));
+  const full = Object.keys(imports).filter((name) => name.startsWith("jsr:"))
+    .map((name) => [name, new URL(imports[name], pathToFileURL(map))]);
+  const text = JSON.stringify({ imports: Object.fromEntries(full) });
+  return ["--import-map", folder.write("jsr.json", text)];
+}
+
+processTest(
+  "every example and tool that says how to run it runs by URL, with no import map",
+  async () => {
+    using folder = tempFolder();
+    await using site = serveRepository();
+    // A new URL each time, so that nothing comes from Deno's cache.
+    const base = `http://127.0.0.1:${site.addr.port}/@${crypto.randomUUID()}`;
+    const byUrl = (
+      file: string,
+      flags: string[] = [],
+    ) => [
+      "run",
+      "--no-prompt",
+      ...jsrFlags(folder),
+      ...flags,
+      `${base}/${file}`,
+    ];
+    const serving = (
+      file: string,
+    ) => ["--", Deno.execPath(), ...byUrl(`examples/${file}`)];
+    const server = serving("server.ts");
+
+    // The arguments of a program, and a text that it then prints. Any other is
+    // taken for a server, and must respond to a request.
+    const uses: Record<string, [string[], string]> = {
+      "examples/bare.ts": [[], '"words":4'],
+      "examples/client.ts": [[], '"words":12'],
+      "examples/gateway.ts": [
+        [folder.write("mcp.json", '{"mcpServers":{}}')],
+        '"tools":[]',
+      ],
+      "examples/http.ts": [["0"], "/mcp"],
+      "examples/minimal_client.ts": [[
+        "echo",
+        '{"text":"by URL"}',
+        ...serving("minimal_server.ts"),
+      ], "by URL"],
+      "examples/progress.ts": [["10"], "4 primes"],
+      "examples/read_capture.ts": [
+        [path("tests/fixtures/capture_v1.jsonl")],
+        "tools/call #1",
+      ],
+      "tools/call.ts": [["tools/list", ...server], "count_words"],
+      "tools/check.ts": [
+        ["--json", "--timeout", "20000", ...server],
+        '"passed"',
+      ],
+      "tools/tap.ts": [["--out", "capture", ...server], "count_words"],
+    };
+    const found = programs();
+    for (const file of [...Object.keys(uses), "examples/server.ts"]) {
+      assert(found.some((each) => each.file === file), `No header in ${file}`);
+    }
+    for (const { file, flags } of found) {
+      const [args, text] = uses[file] ?? [[], '"id":1'];
+      const command = {
+        command: Deno.execPath(),
+        args: [...byUrl(file, flags), ...args],
+        cwd: folder.path,
+      };
+      const { code, stdout, stderr } = file === "examples/http.ts"
+        ? await untilFirstLine(start(command))
+        : await run(command, request(1, "tools/list"));
+      assert(stdout.includes(text), `${file}: ${stdout}${stderr}`);
+      assert(code === 0, `${file}: ${stderr}`);
+    }
+  },
+);
+
+/** Runs a program that never ends, and stops it once it has printed a line. */
+async function untilFirstLine(child: Deno.ChildProcess) {
+  const stderr = new Response(child.stderr).text();
+  let stdout = "";
+  for await (stdout of linesOf(child.stdout)) break;
+  if (stdout) child.kill();
+  await Promise.all([child.stdin.close().catch(() => {}), child.status]);
+  return { code: stdout ? 0 : 1, stdout, stderr: await stderr };
+}
 
 processTest("client and server work from a clone of a git URL", async () => {
   using folder = tempFolder();
