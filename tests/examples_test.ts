@@ -1,4 +1,4 @@
-// Runs every file in examples/.
+// Runs the files in examples/, except those with a test file of their own.
 
 import {
   assert,
@@ -20,6 +20,7 @@ import {
   info,
   isAlive,
   type Json,
+  LEGACY,
   linesOf,
   MODERN,
   path,
@@ -37,14 +38,21 @@ const example = (name: string, args: string[] = [], flags: string[] = []) =>
   script(`examples/${name}`, args, flags);
 const HOST = ["--allow-run", "--allow-env"];
 
-processTest("every example is run by a test here", () => {
-  const source = Deno.readTextFileSync(path("tests/examples_test.ts"));
-  // Other examples import these two, and gateway_test.ts runs the gateway.
-  const elsewhere = ["handlers.ts", "gateway_questions.ts", "gateway.ts"];
-  for (const { name } of Deno.readDirSync(path("examples"))) {
-    if (!elsewhere.includes(name)) {
-      assertStringIncludes(source, `example("${name}"`);
-    }
+processTest("every example is run by a test, or imported by another", () => {
+  const filesOf = (folder: string) =>
+    [...Deno.readDirSync(path(folder))].filter(({ isFile }) => isFile);
+  const source = ["examples", "tests", "tests/helpers"].flatMap((folder) =>
+    filesOf(folder).map(({ name }) =>
+      Deno.readTextFileSync(path(`${folder}/${name}`))
+    )
+  ).join("\n");
+  for (const { name } of filesOf("examples")) {
+    const uses = [
+      `example("${name}"`,
+      `"examples/${name}"`,
+      `from "./${name}"`,
+    ];
+    assert(uses.some((use) => source.includes(use)), name);
   }
 });
 
@@ -271,10 +279,93 @@ processTest(
         '{"titles":["milk"]}',
       );
       assertEquals(reports, [{ progress: 1, total: 1 }]);
-      assertEquals(await call("remove", { title }), "Kept milk");
+      // Where the user can be asked, the model's word does not count.
+      assertEquals(
+        await call("remove", { title, confirmed: true }),
+        "Kept milk",
+      );
       assertEquals(await call("read", { title }), "Buy two");
       assertEquals(await call("remove", { title }), "Deleted milk");
       assertStringIncludes(await call("read", { title }), "No note");
+    }
+  },
+);
+
+processTest(
+  "the notes example has the model ask, under a host that cannot show a form",
+  async () => {
+    const hosts: [string, object][] = [
+      [MODERN, {}],
+      [LEGACY, {}],
+      [MODERN, { elicitation: { url: {} } }],
+      ["2025-03-26", { elicitation: {} }],
+    ];
+    for (const [revision, capabilities] of hosts) {
+      await using client = await connect(example("notes_server.ts"), {
+        versions: [revision],
+        capabilities,
+      });
+      const call = async (name: string, args = {}) =>
+        (await client.request<Json>("tools/call", {
+          name,
+          arguments: { title: "milk", ...args },
+        })).content[0].text;
+      await call("write", { text: "Buy two" });
+      assertStringIncludes(await call("remove"), '"confirmed": true');
+      assertEquals(await call("read"), "Buy two");
+      assertEquals(await call("remove", { confirmed: true }), "Deleted milk");
+      assertStringIncludes(
+        await call("remove", { confirmed: true }),
+        "No note",
+      );
+    }
+  },
+);
+
+processTest(
+  "the glossary example gives the SDK's client resources, a prompt and completion",
+  async () => {
+    for (const era of ERAS) {
+      const client = new Client(info, {
+        versionNegotiation: { mode: era === MODERN ? "auto" : "legacy" },
+      });
+      await client.connect(toTransport(launch(example("glossary_server.ts"))));
+      await using _closing = { [Symbol.asyncDispose]: () => client.close() };
+      assertEquals(client.getNegotiatedProtocolVersion(), era);
+
+      const { resources: [{ uri }] } = await client.listResources();
+      const [content]: Json[] = (await client.readResource({ uri })).contents;
+      assertStringIncludes(content.text, "reads messages");
+
+      const { prompts: [{ name }] } = await client.listPrompts();
+      const get = (term: string) =>
+        client.getPrompt({ name, arguments: { term } });
+      const { messages }: Json = await get("stdin");
+      assertEquals(messages[0].content.resource, content);
+      assertStringIncludes(messages[1].content.text, "Explain stdin");
+
+      const { resourceTemplates } = await client.listResourceTemplates();
+      const complete = (ref: Json, name = "term") =>
+        client.complete({ ref, argument: { name, value: "STDO" } });
+      const prompt = { type: "ref/prompt", name };
+      const template = {
+        type: "ref/resource",
+        uri: resourceTemplates[0].uriTemplate,
+      };
+      for (const ref of [prompt, template]) {
+        assertEquals((await complete(ref)).completion.values, ["stdout"]);
+      }
+
+      const mistakes = {
+        "Resource not found": () => client.readResource({ uri: `${uri}x` }),
+        "must be one of": () => get("socket"),
+        "Unknown prompt: x": () => client.getPrompt({ name: "x" }),
+        "Unknown prompt or template": () => complete({ ...prompt, name: "x" }),
+        "The only argument": () => complete(prompt, "other"),
+      };
+      for (const [problem, request] of Object.entries(mistakes)) {
+        await assertRejects(request, Error, problem);
+      }
     }
   },
 );

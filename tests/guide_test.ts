@@ -1,13 +1,8 @@
 // Runs the programs of docs/guide.md and docs/recipes.md as they are printed.
 
-import {
-  assert,
-  assertEquals,
-  assertRejects,
-  assertStringIncludes,
-} from "@std/assert";
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { pathToFileURL } from "node:url";
-import { type Command, connect, RpcError } from "../mod.ts";
+import { type Command, connect } from "../mod.ts";
 import {
   ERAS,
   type Json,
@@ -15,6 +10,8 @@ import {
   path,
   posixTest,
   processTest,
+  request,
+  run,
   script,
   stdoutOf,
   tempFolder,
@@ -89,33 +86,78 @@ processTest(
 );
 
 processTest(
-  "the guide's client responds to its server's question, also through the small gateway",
+  "the guide's client responds to its server's question",
   async () => {
     using user = project();
     const server = user.deno("run", user.save("Asking for input"));
-    const gateway = user.deno("run", "-A", user.save("A gateway", 0, server));
-    for (const target of [server, gateway]) {
-      const client = user.save("Asking for input", 1, target);
-      assertEquals(
-        await stdoutOf(user.deno("run", "-A", client)),
-        '[ { type: "text", text: "You chose accept" } ]\n',
+    const client = user.save("Asking for input", 1, server);
+    assertEquals(
+      await stdoutOf(user.deno("run", "-A", client)),
+      '[ { type: "text", text: "You chose accept" } ]\n',
+    );
+  },
+);
+
+processTest(
+  "the guide's server adds a tool, and its client hears of it",
+  async () => {
+    for (const era of ERAS) {
+      using user = project();
+      const server = user.save("Subscriptions");
+      // The slow start-up ends when the test says so.
+      const wait =
+        'setInterval(() => Deno.stat("go").then(done, () => {}), 10)';
+      const program = Deno.readTextFileSync(server);
+      Deno.writeTextFileSync(
+        server,
+        program.replace("setTimeout(done, 1000)", wait),
       );
+      await using client = await connect(user.deno("run", "-R", server), {
+        versions: [era],
+      });
+      const names = async () =>
+        (await client.request<Json>("tools/list")).tools.map((x: Json) =>
+          x.name
+        );
+      await using changes = await client.listen({ toolsListChanged: true });
+      assertEquals(await names(), ["now"]);
+      user.write("go", "");
+      await changes[Symbol.asyncIterator]().next();
+      assertEquals(await names(), ["now", "today"]);
     }
   },
 );
 
 processTest(
-  "the small gateway passes on an error with its code and data",
+  "a stray error ends a server, unless it has the guide's listeners",
   async () => {
     using user = project();
-    for (const era of ERAS) {
-      const upstream = script("tests/fixtures/upstream.ts", [era]);
-      const gateway = user.save("A gateway", 0, upstream);
-      await using client = await connect(user.deno("run", "-A", gateway));
-      const fail = () => client.request("tools/call", { name: "fail" });
-      const error = await assertRejects(fail, RpcError, "Out of quota");
-      assertEquals(error.code, 4001);
-      assertEquals(error.data, { left: 0 });
+    const listeners = user.save("A stray rejected promise");
+    const server = user.write(
+      "server.ts",
+      `
+    import { serve } from "mcp-stdio/server.ts";
+    const fail = () => { throw new Error("Stray"); };
+    const later = () => new Promise((done) => setTimeout(done, 10, {}));
+    serve({
+      info: { name: "careless", version: "1" },
+      handlers: {
+        promise: () => (Promise.resolve().then(fail), later()),
+        timer: () => (setTimeout(fail), later()),
+      },
+      onClose: () => console.error("Cleaned up"),
+    });`,
+    );
+    for (const method of ["promise", "timer"]) {
+      for (const flags of [[], ["--preload", listeners]]) {
+        const command = user.deno("run", ...flags, server);
+        const { code, stdout, stderr } = await run(command, request(1, method));
+        const lives = flags.length > 0;
+        assertStringIncludes(stderr, "Error: Stray");
+        assertEquals(code, lives ? 0 : 1);
+        assertEquals(stdout.includes('"result"'), lives);
+        assertEquals(stderr.includes("Cleaned up"), lives);
+      }
     }
   },
 );
