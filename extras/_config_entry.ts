@@ -64,7 +64,9 @@ function stdioEntry(entry: unknown, rules: Rules): JsonObject {
   if (/http|sse|^ws$|remote/i.test(type)) {
     throw new Skip('it is remote: its "type" is not "stdio"');
   }
-  if (!rules.types.test(type)) throw new Skip('its "type" is not "stdio"');
+  if (!rules.types.test(type)) {
+    throw new Skip('its "type" is not "stdio" or "local"');
+  }
   for (const key of rules.restrictions ?? []) {
     if (RESTRICTS[key](entry[key])) throw restrictedBy(key);
   }

@@ -60,6 +60,9 @@ function otherFormat(text: string, file: string): string | undefined {
 
 function explain(error: unknown, text: string): [number, string] {
   if (error instanceof RangeError) return [0, "it is nested too deeply"];
+  if (text.trimStart().startsWith("```")) {
+    return [0, "it is in a Markdown code fence; remove the lines with ```"];
+  }
   // The parser's message quotes the text, so only its position is passed on.
   const position = /at position (\d+)$/.exec(String(error))?.[1];
   if (position) {

@@ -137,6 +137,7 @@ Deno.test("broken JSON gives its line and column, and no text", () => {
     ),
   );
   broken('\uFEFF{ "servers": {', "config:1:15");
+  broken("```json\n{}\n```", "config:1:1: it is in a Markdown code fence");
   broken("/* not closed", "config:1:14: the JSON ends too soon");
 });
 
