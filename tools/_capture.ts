@@ -2,11 +2,11 @@
 // member needs a new `v`, and a reader for both. See docs/debugging.md.
 
 import { Buffer } from "node:buffer";
-import { toText } from "./_raw_lines.ts";
+import { LF, MIB, toText } from "./_raw_lines.ts";
 import { writeToStderr } from "./_stderr.ts";
 
 /** The most bytes in a record that no LF ends. */
-const LONGEST_PART = 2 * 1024 * 1024;
+const LONGEST_PART = 2 * MIB;
 
 /** One line of a capture: one line of one of the server's streams. */
 export interface CaptureRecord {
@@ -87,5 +87,5 @@ function endsWithNewline(file: Deno.FsFile): boolean {
   const last = new Uint8Array(1);
   file.seekSync(-1, Deno.SeekMode.End);
   file.readSync(last);
-  return last[0] === 0x0a;
+  return last[0] === LF;
 }

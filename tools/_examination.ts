@@ -1,28 +1,25 @@
 // check.ts's conversation with one process, in one era. It matches responses to
-// requests, and runs the steps of each rule. It knows no particular rule.
+// requests, and knows no rule.
 
 import { LEGACY, Meta, MODERN } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import type { Line } from "./_line.ts";
+import { MIB } from "./_raw_lines.ts";
 import { Results } from "./_results.ts";
-import {
-  type Era,
-  PROMPT_EXIT,
-  type Rule,
-  sourceOf,
-  type Verdict,
-} from "./_rule.ts";
 import { Subject } from "./_subject.ts";
 
 const CLIENT = { name: "mcp-stdio-check", version: "0.1.0" };
 /** How many characters of messages are kept until the handshake is over. */
-const MAX_EARLY = 1024 * 1024;
+const MAX_EARLY = MIB;
+/** Hosts send SIGTERM about this many milliseconds after they close stdin. */
+export const PROMPT_EXIT = 2000;
+
+export type Era = "modern" | "legacy";
 
 /** What the user asked for. */
 export interface Plan {
   command: Command;
-  rules: Record<string, Rule>;
   timeout: number;
   /** The params of a `tools/call` that may be sent. */
   call?: JsonObject;
@@ -48,6 +45,8 @@ export interface Received {
   /** The request that it responds to. */
   request?: Request;
 }
+
+export type Watcher = (received: Received) => void;
 
 /** A request got no response. */
 export class NoResponse extends Error {
@@ -76,20 +75,19 @@ export class Examination {
   stray?: Received;
   hasSentMessage = false;
   #lastId = 100;
-  #watchers?: ((received: Received) => void)[];
+  #watchers?: Watcher[];
   #early: Received[] = [];
   #earlyLength = 0;
 
-  /** Starts the server. */
-  constructor(plan: Plan, era: Era) {
+  /** Starts the server. `onLine` sees each line before its messages are used. */
+  constructor(plan: Plan, era: Era, onLine: (line: Line) => void) {
     this.era = era;
     this.plan = plan;
     this.revision = era === "modern" ? MODERN : LEGACY[0];
-    this.subject = new Subject(
-      plan.command,
-      plan.signal,
-      (line) => this.#read(line),
-    );
+    this.subject = new Subject(plan.command, plan.signal, (line) => {
+      onLine(line);
+      this.#read(line);
+    });
   }
 
   /** Sends the era's first request, and waits up to `timeout` for a response. */
@@ -105,32 +103,12 @@ export class Examination {
     this.opening = request.response;
     if (this.opening) this.#negotiate(this.opening.message.result);
     else this.subject.flush();
-    await this.run("onOpening");
   }
 
-  /** Tests every rule that a correct server passes without harm. */
-  async examine(): Promise<void> {
-    this.#watchers = this.#rules("watch")
-      .map(([rule, verdict]) => rule.watch!(this, verdict));
+  /** Shows each message to `watchers`, starting with those that came early. */
+  startWatching(watchers: Watcher[]): void {
+    this.#watchers = watchers;
     for (const received of this.#early.splice(0)) this.#show(received);
-    await this.run("probe");
-    await this.subject.closeStdin(this.exitTimeout);
-    await this.run("onExit");
-  }
-
-  /** Runs one step of each rule, until a request gets no response. */
-  async run(step: "onOpening" | "probe" | "provoke" | "onExit"): Promise<void> {
-    let isStalled = false;
-    for (const [rule, verdict] of this.#rules(step)) {
-      try {
-        if (isStalled) verdict.unproven();
-        else await rule[step]!(this, verdict);
-      } catch (error) {
-        if (!(error instanceof NoResponse)) throw error;
-        verdict.expect(false, error.message, error.bytes);
-        isStalled = true;
-      }
-    }
   }
 
   /** How long to wait for the exit: at least as long as hosts do. */
@@ -203,7 +181,7 @@ export class Examination {
   }
 
   /** Shows each message from now on to `watcher`. */
-  watch(watcher: (received: Received) => void): void {
+  watch(watcher: Watcher): void {
     this.#watchers?.push(watcher);
   }
 
@@ -230,13 +208,6 @@ export class Examination {
     return { ...params, _meta };
   }
 
-  /** The rules of this revision that have `step`. */
-  #rules(step: keyof Rule): [Rule, Verdict][] {
-    return Object.entries(this.plan.rules)
-      .filter(([, rule]) => rule[step] && sourceOf(rule, this.revision))
-      .map(([name, rule]) => [rule, this.results.verdict(name)]);
-  }
-
   #negotiate(result: unknown): void {
     if (!isObject(result)) return;
     const { protocolVersion, supportedVersions, capabilities, resultType } =
@@ -254,9 +225,6 @@ export class Examination {
   }
 
   #read(line: Line): void {
-    for (const [rule, verdict] of this.#rules("onLine")) {
-      rule.onLine!(line, this, verdict);
-    }
     for (const message of line.messages) {
       this.hasSentMessage = true;
       const received = { message, line: line.text };

@@ -1,8 +1,8 @@
 // Lines as exact bytes, for tools that must show what the decoder would tidy.
 
-const LF = 0x0a;
+export const LF = 0x0a;
 const OPENING_BRACE = 0x7b;
-const MIB = 1024 * 1024;
+export const MIB = 1024 * 1024;
 /** The most that is held of a line that may be a message. */
 export const LONGEST_MESSAGE = 64 * MIB;
 /** The most that is held of any other line. */
@@ -11,57 +11,62 @@ const LONGEST_TEXT = MIB;
 /** What ended some bytes: an LF, a limit on their length, or a flush. */
 export type LineEnd = "newline" | "limit" | "flush";
 
-/** Splits bytes at LF. A long line is passed on in parts, to bound memory. */
-export class RawLines {
-  readonly #onLine: (bytes: Uint8Array, end: LineEnd) => void;
-  #held = new Uint8Array(1024);
-  #length = 0;
-  /** Whether the start of the current line has been passed on already. */
-  #isRest = false;
-
-  /** The bytes that `onLine` gets are valid only until it returns. */
-  constructor(onLine: (bytes: Uint8Array, end: LineEnd) => void) {
-    this.#onLine = onLine;
-  }
-
-  push(chunk: Uint8Array): void {
-    let start = 0;
-    for (let end; (end = chunk.indexOf(LF, start)) !== -1; start = end + 1) {
-      this.#hold(chunk.subarray(start, end));
-      this.#emit("newline");
-    }
-    this.#hold(chunk.subarray(start));
-    if (this.#isOverLimit()) this.#emit("limit");
-  }
-
+/** Takes a stream's chunks. */
+export interface RawLines {
+  push(chunk: Uint8Array): void;
   /** Passes on what is held. */
-  flush(): void {
-    if (this.#length > 0) this.#emit("flush");
-  }
+  flush(): void;
+}
 
-  #isOverLimit(): boolean {
-    if (this.#length <= LONGEST_TEXT) return false;
-    return this.#isRest || this.#length > LONGEST_MESSAGE ||
-      !this.#held.subarray(0, LONGEST_TEXT).includes(OPENING_BRACE);
-  }
+/**
+ * Splits bytes at LF. A long line is passed on in parts, to bound memory. The
+ * bytes that `onLine` gets are valid only until it returns.
+ */
+export function rawLines(
+  onLine: (bytes: Uint8Array, end: LineEnd) => void,
+): RawLines {
+  let held = new Uint8Array(1024);
+  let length = 0;
+  /** Whether the start of the current line has been passed on already. */
+  let isRest = false;
 
-  #hold(bytes: Uint8Array): void {
-    const length = this.#length + bytes.length;
-    if (length > this.#held.length) {
-      const larger = new Uint8Array(2 * length);
-      larger.set(this.#held.subarray(0, this.#length));
-      this.#held = larger;
+  function hold(bytes: Uint8Array): void {
+    if (length + bytes.length > held.length) {
+      const larger = new Uint8Array(2 * (length + bytes.length));
+      larger.set(held.subarray(0, length));
+      held = larger;
     }
-    this.#held.set(bytes, this.#length);
-    this.#length = length;
+    held.set(bytes, length);
+    length += bytes.length;
   }
 
-  #emit(end: LineEnd): void {
-    const bytes = this.#held.subarray(0, this.#length);
-    this.#length = 0;
-    this.#isRest = end === "limit";
-    this.#onLine(bytes, end);
+  function isOverLimit(): boolean {
+    if (length <= LONGEST_TEXT) return false;
+    return isRest || length > LONGEST_MESSAGE ||
+      !held.subarray(0, LONGEST_TEXT).includes(OPENING_BRACE);
   }
+
+  function emit(end: LineEnd): void {
+    const bytes = held.subarray(0, length);
+    length = 0;
+    isRest = end === "limit";
+    onLine(bytes, end);
+  }
+
+  return {
+    push(chunk): void {
+      let start = 0;
+      for (let end; (end = chunk.indexOf(LF, start)) !== -1; start = end + 1) {
+        hold(chunk.subarray(start, end));
+        emit("newline");
+      }
+      hold(chunk.subarray(start));
+      if (isOverLimit()) emit("limit");
+    },
+    flush(): void {
+      if (length > 0) emit("flush");
+    },
+  };
 }
 
 const strict = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });

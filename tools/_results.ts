@@ -1,43 +1,22 @@
-// What check.ts learned from each process, and the report that sums it up.
+// What check.ts learned about each rule from one process.
 
-import type { Examination } from "./_examination.ts";
-import {
-  type Era,
-  type Level,
-  type Rule,
-  sourceOf,
-  type Verdict,
-} from "./_rule.ts";
+/** How firmly the spec asks for a rule. `advice` is where it is silent. */
+export type Level = "MUST" | "SHOULD" | "advice";
+
+/** Where a rule records what one process showed. */
+export interface Verdict {
+  /**
+   * Records that the rule held or, if not `ok`, a finding. `bytes` is what the
+   * server wrote or, where it wrote nothing, what it was sent.
+   */
+  expect(ok: boolean, problem: string, bytes: string): void;
+  /** Keeps the rule from passing, even if it held on another process. */
+  unproven(): void;
+}
 
 /** Limits on what is kept of a server that breaks a rule again and again. */
 const MAX_PROBLEMS = 5;
 const LONGEST_EXCERPT = 300;
-
-/** One broken rule. */
-export interface Finding {
-  check: string;
-  level: Level;
-  /** The revision of the spec, then the page and section. */
-  section: string;
-  problem: string;
-  /** What the server wrote or, where it wrote nothing, what it was sent. */
-  bytes: string;
-  /** How to fix it. */
-  cure: string;
-}
-
-/** What `--json` prints. Each rule is in one of the four lists. */
-export interface Report {
-  eras: Era[];
-  findings: Finding[];
-  passed: string[];
-  /** The rules that did not apply, or whose test could not be run or finished. */
-  skipped: string[];
-  /** The rules about kinds of message that the server never sent. */
-  notSeen: string[];
-  /** Why the server could not be checked, or not to the end. */
-  failure?: string;
-}
 
 /** What one process showed about one rule. */
 class Result implements Verdict {
@@ -71,57 +50,6 @@ export class Results {
   isBroken(rule: string): boolean {
     return this.verdict(rule).problems.size > 0;
   }
-}
-
-/** Sums up the processes. A rule passes only if it was shown to hold. */
-export function toReport(
-  rules: Record<string, Rule>,
-  exams: Examination[],
-  failure?: string,
-): Report {
-  // A problem is reported once, for the first of these that has it.
-  const speakers = (["modern", "legacy"] as const)
-    .flatMap((era) => exams.filter((exam) => exam.speaks && exam.era === era));
-  const ordered = [...new Set([...speakers, ...exams])];
-  const report: Report = {
-    eras: [...new Set(speakers.map(({ era }) => era))],
-    findings: [],
-    passed: [],
-    skipped: [],
-    notSeen: [],
-    failure,
-  };
-  for (const [name, rule] of Object.entries(rules)) {
-    const findings = findingsOf(name, rule, ordered);
-    const results = ordered.map(({ results }) => results.verdict(name));
-    const isWatched = rule.watch && !rule.probe &&
-      speakers.some(({ revision }) => sourceOf(rule, revision));
-    if (findings.length > 0) report.findings.push(...findings);
-    else if (failure || results.some(({ isUnproven }) => isUnproven)) {
-      report.skipped.push(name);
-    } else if (results.some(({ hasHeld }) => hasHeld)) report.passed.push(name);
-    else (isWatched ? report.notSeen : report.skipped).push(name);
-  }
-  return report;
-}
-
-function findingsOf(
-  check: string,
-  rule: Rule,
-  exams: Examination[],
-): Finding[] {
-  const findings: Finding[] = [];
-  for (const exam of exams) {
-    // Cite a revision that the server speaks, if there is one.
-    const { revision } = exam.speaks ? exam : exams[0];
-    for (const [problem, bytes] of exam.results.verdict(check).problems) {
-      if (findings.some((each) => each.problem === problem)) continue;
-      const [level, page] = sourceOf(rule, revision)!;
-      const section = `${revision}/${page}`;
-      findings.push({ check, level, section, problem, bytes, cure: rule.fix });
-    }
-  }
-  return findings;
 }
 
 function excerpt(text: string): string {

@@ -1,30 +1,15 @@
 // What a rule of check.ts is. The rules themselves are listed in _rules.ts.
 
 import { MODERN } from "../internal/mcp.ts";
-import type { Examination, Received } from "./_examination.ts";
+import type { Examination, Watcher } from "./_examination.ts";
 import type { Line } from "./_line.ts";
+import type { Level, Verdict } from "./_results.ts";
 
-export type Era = "modern" | "legacy";
-/** How firmly the spec asks for a rule. `advice` is where it is silent. */
-export type Level = "MUST" | "SHOULD" | "advice";
 /** A rule's level, and the page and section of the spec that state it. */
 export type Source = [level: Level, section: string];
 
-/** Hosts send SIGTERM about this many milliseconds after they close stdin. */
-export const PROMPT_EXIT = 2000;
 /** A version that no server can support. */
 export const NO_SUCH_VERSION = "1900-01-01";
-
-/** Where a rule records what one process showed. */
-export interface Verdict {
-  /**
-   * Records that the rule held or, if not `ok`, a finding. `bytes` is what the
-   * server wrote or, where it wrote nothing, what it was sent.
-   */
-  expect(ok: boolean, problem: string, bytes: string): void;
-  /** Keeps the rule from passing, even if it held on another process. */
-  unproven(): void;
-}
 
 type Step<T = void | Promise<void>> = (
   exam: Examination,
@@ -49,7 +34,7 @@ export interface Rule {
   /** Runs after the first request of each process, whatever came of it. */
   onOpening?: Step;
   /** Returns a function that sees each message of an era that the server speaks. */
-  watch?: Step<(received: Received) => void>;
+  watch?: Step<Watcher>;
   /** Sends requests that do no harm to a correct server. */
   probe?: Step;
   /** Sends what may end the server, to a process that is started for this. */

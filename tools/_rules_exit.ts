@@ -1,6 +1,7 @@
 // The rules about what happens when the client closes stdin.
 
-import { PROMPT_EXIT, type Rule } from "./_rule.ts";
+import { PROMPT_EXIT } from "./_examination.ts";
+import type { Rule } from "./_rule.ts";
 
 const SHUTDOWN = "basic/transports/stdio#shutdown";
 const LEGACY_SHUTDOWN = "basic/lifecycle#shutdown";

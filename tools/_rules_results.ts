@@ -7,7 +7,7 @@ import { resultShape } from "./_shapes.ts";
 
 /** The capabilities that have a list, whose member has the same name. */
 const FEATURES = ["tools", "prompts", "resources"];
-const MAX_PAGES = 20;
+const PAGES_TO_READ = 20;
 const UNKNOWN_METHOD = "mcp-stdio-check/unknown";
 
 /** Requests the pages of a list, and returns the last response. */
@@ -17,7 +17,7 @@ async function list(exam: Examination, method: string): Promise<Received> {
     const response = await exam.send(exam.prepare(method, params));
     const { nextCursor } = asObject(response.message.result);
     const hasMore = typeof nextCursor === "string" && nextCursor.length < 1e5;
-    if (!hasMore || page === MAX_PAGES) return response;
+    if (!hasMore || page === PAGES_TO_READ) return response;
     params = { cursor: nextCursor };
   }
 }

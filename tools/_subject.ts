@@ -13,14 +13,14 @@ import { delay, ignore, pace, settlesWithin } from "../internal/wait.ts";
 import type { Command } from "../mod.ts";
 import { type Line, readLine } from "./_line.ts";
 import { listTree, type Process, signalEach } from "./_process_tree.ts";
-import { type LineEnd, LONGEST_MESSAGE, RawLines } from "./_raw_lines.ts";
+import { type LineEnd, LONGEST_MESSAGE, MIB, rawLines } from "./_raw_lines.ts";
 
 /** How long to wait for output or an exit that is probably on its way. */
 const MOMENT = 200;
 /** How many characters of the end of stderr are kept. */
 const STDERR_TAIL = 2000;
 /** A server that leaves this many bytes unread is sent nothing more. */
-const MAX_UNREAD = 1024 * 1024;
+const MAX_UNREAD = MIB;
 /** After this many bad lines, only those that may be messages are examined. */
 const MAX_BAD_LINES = 100;
 
@@ -46,7 +46,7 @@ export class Subject {
   readonly #stdin: WritableStreamDefaultWriter<Uint8Array>;
   readonly #signal: AbortSignal;
   readonly #onLine: (line: Line) => void;
-  readonly #lines = new RawLines((bytes, end) => this.#take(bytes, end));
+  readonly #lines = rawLines((bytes, end) => this.#take(bytes, end));
 
   constructor(
     command: Command,

@@ -11,10 +11,10 @@ import {
   printJson,
   UsageError,
 } from "./_cli.ts";
-import { Examination, type Plan } from "./_examination.ts";
-import { type Report, toReport } from "./_results.ts";
-import { type Era, NO_SUCH_VERSION } from "./_rule.ts";
-import { RULES } from "./_rules.ts";
+import type { Era, Examination, Plan } from "./_examination.ts";
+import { type Report, toReport } from "./_report.ts";
+import { NO_SUCH_VERSION } from "./_rule.ts";
+import { examine, run, start } from "./_steps.ts";
 import { CannotCheck } from "./_subject.ts";
 
 const HELP = `
@@ -40,12 +40,12 @@ Example:
 `;
 
 /** Starts the server up to three times, and adds each process to `exams`. */
-async function examine(plan: Plan, exams: Examination[]): Promise<void> {
+async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
   async function withProcess(
     era: Era,
     use: (exam: Examination) => Promise<void>,
   ): Promise<Examination> {
-    const exam = await start(plan, era);
+    const exam = await startOrExplain(plan, era);
     await using _ = exam.subject;
     exams.push(exam);
     await use(exam);
@@ -56,7 +56,8 @@ async function examine(plan: Plan, exams: Examination[]): Promise<void> {
   let silence = "";
   const legacy = await withProcess("legacy", async (exam) => {
     await exam.open(startTimeout);
-    if (exam.speaks) await exam.examine();
+    await run("onOpening", exam);
+    if (exam.speaks) await examine(exam);
     else if (!exam.opening) {
       silence = exam.subject.withStderr(await explainSilence(exam));
     }
@@ -66,7 +67,8 @@ async function examine(plan: Plan, exams: Examination[]): Promise<void> {
     // A legacy server may ignore the probe, so wait only as its start suggests.
     const patience = 2 * legacy.startTime + plan.timeout / 2;
     await exam.open(legacy.speaks ? patience : startTimeout);
-    if (exam.speaks) await exam.examine();
+    await run("onOpening", exam);
+    if (exam.speaks) await examine(exam);
   });
   if (!legacy.speaks && !modern.speaks) {
     const response = modern.opening ?? legacy.opening;
@@ -77,14 +79,15 @@ async function examine(plan: Plan, exams: Examination[]): Promise<void> {
   }
   await withProcess(legacy.speaks ? "legacy" : "modern", async (exam) => {
     await exam.open(startTimeout, NO_SUCH_VERSION);
-    if (exam.speaks) await exam.run("provoke");
+    await run("onOpening", exam);
+    if (exam.speaks) await run("provoke", exam);
   });
 }
 
-async function start(plan: Plan, era: Era): Promise<Examination> {
+async function startOrExplain(plan: Plan, era: Era): Promise<Examination> {
   plan.signal.throwIfAborted();
   try {
-    return new Examination(plan, era);
+    return start(plan, era);
   } catch (error) {
     await launch(plan.command).close(); // Fails the same way, and names the fix.
     throw error;
@@ -110,11 +113,11 @@ async function explainSilence(exam: Examination): Promise<string> {
 async function check(plan: Plan): Promise<Report> {
   const exams: Examination[] = [];
   try {
-    await examine(plan, exams);
-    return toReport(plan.rules, exams);
+    await examineAll(plan, exams);
+    return toReport(exams);
   } catch (error) {
     if (!(error instanceof CannotCheck)) throw error;
-    return toReport(plan.rules, exams, error.message);
+    return toReport(exams, error.message);
   }
 }
 
@@ -149,7 +152,7 @@ await main("check", HELP, {
     ? undefined
     : { name: flags.call, arguments: parseObject(words[0], "The arguments") };
   const report = await interruptibly((signal) =>
-    check({ command, rules: RULES, timeout, call, signal })
+    check({ command, timeout, call, signal })
   );
   if (flags.json) printJson(report);
   else print(report);

@@ -11,7 +11,7 @@ import {
   printableLines,
   UsageError,
 } from "./_cli.ts";
-import { RawLines } from "./_raw_lines.ts";
+import { type RawLines, rawLines } from "./_raw_lines.ts";
 import { writeToStderr } from "./_stderr.ts";
 
 const HELP = `
@@ -57,7 +57,7 @@ await main("tap", HELP, {
     stream: CaptureRecord["stream"],
     isTerminal = false,
   ): (chunk: Uint8Array) => Uint8Array {
-    const lines = new RawLines((bytes, end) =>
+    const lines = rawLines((bytes, end) =>
       capture.add(server.pid, stream, bytes, end !== "newline")
     );
     recorders.set(stream, lines);

@@ -1,0 +1,82 @@
+// The report of check.ts, which sums up what each process showed.
+
+import type { Era, Examination } from "./_examination.ts";
+import type { Level } from "./_results.ts";
+import { type Rule, sourceOf } from "./_rule.ts";
+import { RULES } from "./_rules.ts";
+
+/** One broken rule. */
+export interface Finding {
+  check: string;
+  level: Level;
+  /** The revision of the spec, then the page and section. */
+  section: string;
+  problem: string;
+  /** What the server wrote or, where it wrote nothing, what it was sent. */
+  bytes: string;
+  /** How to fix it. */
+  cure: string;
+}
+
+/** What `--json` prints. Each rule is in one of the four lists. */
+export interface Report {
+  eras: Era[];
+  findings: Finding[];
+  passed: string[];
+  /** The rules that did not apply, or whose test could not be run or finished. */
+  skipped: string[];
+  /** The rules about kinds of message that the server never sent. */
+  notSeen: string[];
+  /** Why the server could not be checked, or not to the end. */
+  failure?: string;
+}
+
+/** Sums up the processes. A rule passes only if it was shown to hold. */
+export function toReport(
+  exams: Examination[],
+  failure?: string,
+): Report {
+  // A problem is reported once, for the first of these that has it.
+  const speakers = (["modern", "legacy"] as const)
+    .flatMap((era) => exams.filter((exam) => exam.speaks && exam.era === era));
+  const ordered = [...new Set([...speakers, ...exams])];
+  const report: Report = {
+    eras: [...new Set(speakers.map(({ era }) => era))],
+    findings: [],
+    passed: [],
+    skipped: [],
+    notSeen: [],
+    failure,
+  };
+  for (const [name, rule] of Object.entries(RULES)) {
+    const findings = findingsOf(name, rule, ordered);
+    const results = ordered.map(({ results }) => results.verdict(name));
+    const isWatched = rule.watch && !rule.probe &&
+      speakers.some(({ revision }) => sourceOf(rule, revision));
+    if (findings.length > 0) report.findings.push(...findings);
+    else if (failure || results.some(({ isUnproven }) => isUnproven)) {
+      report.skipped.push(name);
+    } else if (results.some(({ hasHeld }) => hasHeld)) report.passed.push(name);
+    else (isWatched ? report.notSeen : report.skipped).push(name);
+  }
+  return report;
+}
+
+function findingsOf(
+  check: string,
+  rule: Rule,
+  exams: Examination[],
+): Finding[] {
+  const findings: Finding[] = [];
+  for (const exam of exams) {
+    // Cite a revision that the server speaks, if there is one.
+    const { revision } = exam.speaks ? exam : exams[0];
+    for (const [problem, bytes] of exam.results.verdict(check).problems) {
+      if (findings.some((each) => each.problem === problem)) continue;
+      const [level, page] = sourceOf(rule, revision)!;
+      const section = `${revision}/${page}`;
+      findings.push({ check, level, section, problem, bytes, cure: rule.fix });
+    }
+  }
+  return findings;
+}
