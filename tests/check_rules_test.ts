@@ -73,7 +73,11 @@ const CONTENT_CASES: Case[] = [
   [`${LEGACY} no-newline`, "MUST stdout", "no newline", IMPATIENT],
   [`${LEGACY} no-flush`, "advice flush", "only after stdin", IMPATIENT],
   [`${LEGACY} exits-on-junk`, "advice malformed-line", "ended with code 0 {oops"],
+  ["2024-11-05 no-flush", "advice flush", "only after stdin", IMPATIENT],
+  ["2025-03-26 latin1", "MUST utf-8", "\\xE9"],
+  ["2024-11-05 latin1", "advice utf-8", "\\xE9"],
   ["1.0", "MUST version", '"1.0"'],
+  [`2025-06-18+${MODERN} picky`, "MUST version", "got no response", IMPATIENT],
   [`${MODERN} no-versions`, "MUST version", "supportedVersions"],
   [`${LEGACY} ignores-ping`, "MUST ping", "no answer", IMPATIENT],
   [`${LEGACY} pong`, "MUST ping", "not empty"],
@@ -81,7 +85,7 @@ const CONTENT_CASES: Case[] = [
   [`${LEGACY} lacks-resources/list`, "advice declared-lists", "declares resources"],
   [`${MODERN} exits-on-list`, "MUST declared-lists", "ended with code 4"],
   [`${MODERN} lacks-tools/list`, "MUST tools-list", "-32601"],
-  [`${LEGACY} lacks-tools/list`, "MUST tools-list", "-32601"],
+  [`${LEGACY} lacks-tools/list`, "advice tools-list", "-32601"],
   [`${MODERN} mixed-scope`, "MUST cache-scope", "tools/list"],
   [`${LEGACY} undeclared-prompts`, "MUST undeclared-lists", "has prompts"],
   [`${MODERN} unasked-progress`, "MUST progress-token", "no request"],
@@ -89,6 +93,8 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} stuck-progress`, "MUST progress-order", "from 1 to 1", CALL],
   [`${MODERN} asks-input`, "MUST input-required", "declared none", CALL],
   ["2025-06-18 no-structure", "MUST structured-content", "outputSchema", CALL],
+  [`${LEGACY} lacks-n`, "MUST structured-content", 'structuredContent lacks "n"', CALL],
+  [`${MODERN} lacks-n`, "MUST structured-content", 'structuredContent lacks "n"', CALL],
   [`${MODERN} responds-to-cancel`, "MUST cancellation", "Request cancelled", SLOW_CALL],
   [`${LEGACY} responds-to-cancel`, "SHOULD cancellation", "Request cancelled", SLOW_CALL],
   [`${LEGACY} no-input-schema`, "MUST result-fields", "tools[0].inputSchema"],
@@ -110,7 +116,7 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} no-acknowledgment`, "MUST subscription", "no acknowledgment", IMPATIENT],
   [`${MODERN} early-change`, "MUST subscription", "before the acknowledgment"],
   [`${MODERN} untagged`, "MUST subscription", "subscriptionId"],
-  [`${MODERN} generous`, "MUST subscription", "more than"],
+  [`${MODERN} generous`, "advice subscription", "more than"],
   [`${LEGACY} slow-exit`, "advice slow-exit", "It exits, but"],
 ];
 
@@ -138,7 +144,7 @@ function testCases(
         assertEquals(code, failure || finding.startsWith("MUST") ? 1 : 0);
         const [{ check, problem, bytes, section, cure }] = findings;
         assertStringIncludes(`${problem} ${bytes}`, text);
-        const [revision = "202"] = /^202\S+/.exec(server) ?? [];
+        const [revision = "202"] = /^202[-\d]+/.exec(server) ?? [];
         assert(section.startsWith(revision), section);
         assert(bytes, "It shows no bytes");
         assert(cure, "It names no fix");

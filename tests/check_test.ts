@@ -1,6 +1,11 @@
 // tools/check.ts as a whole. check_rules_test.ts has a case for each rule.
 
-import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import {
+  assert,
+  assertEquals,
+  assertMatch,
+  assertStringIncludes,
+} from "@std/assert";
 import {
   isAlive,
   isWindows,
@@ -19,6 +24,7 @@ import {
 } from "./helpers.ts";
 import { checkCommand, checkReport, ruleBreaker } from "./helpers/check.ts";
 
+const CALL = ["--call", "work", "{}"];
 const SLOW_CALL = ["--call", "work", '{"time":700}'];
 
 processTest(
@@ -71,7 +77,15 @@ processTest("check does not pass what it could not show", async () => {
     const [server, rule, flags] of [
       // It reads the cancellation only after its response.
       [ruleBreaker(MODERN, "blocks"), "cancellation", SLOW_CALL],
+      [ruleBreaker(MODERN, "blocks-and-fails"), "cancellation", SLOW_CALL],
       [ruleBreaker(MODERN, "extension"), "result-type", []],
+      [ruleBreaker(LEGACY, "rare-keyword"), "structured-content", CALL],
+      [ruleBreaker(LEGACY, "long-ids"), "request-id", []],
+      [
+        ruleBreaker(MODERN, "needs-roots-for-prompts/list"),
+        "declared-lists",
+        [],
+      ],
     ] as const
   ) {
     const { found, skipped } = await checkReport(server, ...flags);
@@ -81,6 +95,75 @@ processTest("check does not pass what it could not show", async () => {
   const { notSeen } = await checkReport(ruleBreaker(LEGACY));
   assert(notSeen.includes("progress-order"));
   assertEquals((await checkReport(rogue("no-key"))).passed, []);
+});
+
+processTest("check passes structuredContent that fits its schema", async () => {
+  const { passed } = await checkReport(ruleBreaker(LEGACY), ...CALL);
+  assert(passed.includes("structured-content"), `${passed}`);
+});
+
+processTest(
+  "check finishes with a tool that asks for input, and leaves its rules unproven",
+  async () => {
+    const remove = ["--call", "remove", '{"title":"a"}'];
+    const asks = "needs-roots-for-tools/call";
+    for (
+      const [server, flags, expected] of [
+        [script("examples/notes_server.ts"), remove, ["modern", "legacy"]],
+        [ruleBreaker(`${LEGACY}+${MODERN}`, asks), CALL, ["modern", "legacy"]],
+        [ruleBreaker(LEGACY, "needs-url"), CALL, ["legacy"]],
+        [ruleBreaker(LEGACY, "needs-form"), CALL, ["legacy"]],
+      ] as const
+    ) {
+      const { code, found, eras, skipped } = await checkReport(
+        server,
+        ...flags,
+      );
+      assertEquals({ code, found, eras }, {
+        code: 0,
+        found: [],
+        eras: expected,
+      });
+      for (const rule of ["structured-content", "cancellation"]) {
+        assert(skipped.includes(rule), `${rule} is not in ${skipped}`);
+      }
+    }
+  },
+);
+
+processTest("check accuses no server of being slow", async () => {
+  const impatient = ["--timeout", "2000"];
+  const longCall = ["--call", "work", '{"time":3000}'];
+  const [list, call, ping] = await Promise.all([
+    checkReport(ruleBreaker(MODERN, "delays-tools/list"), ...impatient),
+    checkReport(ruleBreaker(MODERN, "blocks"), ...impatient, ...longCall),
+    checkReport(ruleBreaker(LEGACY, "delays-ping"), ...impatient),
+  ]);
+  assertEquals([list.found, call.found, ping.found], [[], [], []]);
+  assertEquals([list.code, call.code, ping.code], [0, 0, 1]);
+  assertStringIncludes(ping.failure, "Raise --timeout");
+});
+
+processTest(
+  "check holds a server that names no published revision to the oldest, and says so",
+  async () => {
+    const [draft, modern, audio] = await Promise.all([
+      checkReport(ruleBreaker("2024-10-07", "undeclared-change")),
+      checkReport(ruleBreaker(MODERN, "as-legacy")),
+      checkReport(ruleBreaker("2024-10-07", "audio"), ...CALL),
+    ]);
+    assertEquals(draft.found, ["SHOULD negotiated-capabilities"]);
+    assertMatch(draft.findings[0].section, /^2024-11-05\/.*named none/);
+    assertEquals(modern.found, ["advice version"]);
+    assertEquals(audio.found, []);
+  },
+);
+
+processTest("text on stdout breaks a MUST in any encoding", async () => {
+  const { found } = await checkReport(
+    ruleBreaker("2024-11-05", "latin1-banner"),
+  );
+  assertEquals(found, ["MUST stdout", "advice utf-8"]);
 });
 
 processTest("the example server passes every check", async () => {
@@ -145,6 +228,13 @@ processTest("check says why a server cannot be checked", async () => {
       impatient,
     ],
     [ruleBreaker(LEGACY, "lacks-tools/call"), "--call failed", SLOW_CALL],
+    [ruleBreaker(LEGACY), "Unknown tool", ["--call", "elicit", "{}"]],
+    [
+      ruleBreaker(MODERN, "ignores-tools/list"),
+      "tools/list got no response",
+      impatient,
+    ],
+    [ruleBreaker(LEGACY, "deep"), "nests deeper", []],
   ] as const;
   await Promise.all(cases.map(async ([server, cause, flags]) => {
     const { code, stderr } = await run(checkCommand(server, ...flags));

@@ -14,6 +14,8 @@ const CLIENT = { name: "mcp-stdio-check", version: "0.1.0" };
 const MAX_EARLY = MIB;
 /** Hosts send SIGTERM about this many milliseconds after they close stdin. */
 export const PROMPT_EXIT = 2000;
+/** Every later revision asks at least as firmly for each rule that this has. */
+export const OLDEST = LEGACY.at(-1)!;
 
 export type Era = "modern" | "legacy";
 
@@ -50,7 +52,12 @@ export type Watcher = (received: Received) => void;
 
 /** A request got no response. */
 export class NoResponse extends Error {
-  constructor(problem: string, readonly bytes: string) {
+  /** `overdue` is the request, if its time ran out and a response may yet come. */
+  constructor(
+    problem: string,
+    readonly bytes: string,
+    readonly overdue?: Request,
+  ) {
     super(problem);
   }
 }
@@ -61,8 +68,8 @@ export class Examination {
   readonly subject: Subject;
   readonly results = new Results();
   readonly requests: Request[] = [];
-  /** The revision that was negotiated or, until then, the newest of the era. */
-  revision: string;
+  /** The published revision that its first response named, however late. */
+  spoken?: string;
   /** The response to the first request, and the milliseconds that it took. */
   opening?: Received;
   startTime = 0;
@@ -73,6 +80,8 @@ export class Examination {
   refusal?: Received;
   /** The latest response that belongs to no request. */
   stray?: Received;
+  /** The response to the call of `plan`, if that was an error. */
+  callError?: Received;
   hasSentMessage = false;
   #lastId = 100;
   #watchers?: Watcher[];
@@ -83,7 +92,6 @@ export class Examination {
   constructor(plan: Plan, era: Era, onLine: (line: Line) => void) {
     this.era = era;
     this.plan = plan;
-    this.revision = era === "modern" ? MODERN : LEGACY[0];
     this.subject = new Subject(plan.command, plan.signal, (line) => {
       onLine(line);
       this.#read(line);
@@ -91,7 +99,7 @@ export class Examination {
   }
 
   /** Sends the era's first request, and waits up to `timeout` for a response. */
-  async open(timeout: number, protocolVersion = this.revision): Promise<void> {
+  async open(timeout: number, protocolVersion = LEGACY[0]): Promise<void> {
     const params = { protocolVersion, capabilities: {}, clientInfo: CLIENT };
     const request = this.era === "legacy"
       ? this.prepare("initialize", params, 1)
@@ -109,6 +117,11 @@ export class Examination {
   startWatching(watchers: Watcher[]): void {
     this.#watchers = watchers;
     for (const received of this.#early.splice(0)) this.#show(received);
+  }
+
+  /** The revision whose rules apply. */
+  get revision(): string {
+    return this.spoken ?? (this.era === "modern" ? MODERN : OLDEST);
   }
 
   /** How long to wait for the exit: at least as long as hosts do. */
@@ -171,12 +184,13 @@ export class Examination {
     throw new NoResponse(
       `A request got no answer within ${timeout} ms, and it still runs`,
       request.line,
+      request,
     );
   }
 
   /** Returns once the server has read, and had time to act on, all before. */
-  async catchUp(): Promise<void> {
-    await this.send(this.harmless());
+  async catchUp(timeout?: number): Promise<void> {
+    await this.send(this.harmless(), timeout);
     await this.subject.pause(100); // A concurrent server may be out of order.
   }
 
@@ -210,18 +224,9 @@ export class Examination {
 
   #negotiate(result: unknown): void {
     if (!isObject(result)) return;
-    const { protocolVersion, supportedVersions, capabilities, resultType } =
-      result;
-    this.capabilities = asObject(capabilities);
-    if (this.era === "modern") {
-      // Some legacy servers return `{}` for any method.
-      this.speaks = (supportedVersions ?? capabilities ?? resultType) != null;
-      return;
-    }
-    this.speaks = true;
-    this.revision = LEGACY.find((each) => each === protocolVersion) ??
-      this.revision;
-    this.notify("notifications/initialized");
+    this.capabilities = asObject(result.capabilities);
+    this.speaks = this.era === "legacy" || this.spoken !== undefined;
+    if (this.era === "legacy") this.notify("notifications/initialized");
   }
 
   #read(line: Line): void {
@@ -236,7 +241,7 @@ export class Examination {
 
   /** Finds the request of a response, even if the server changed its id. */
   #match(received: Received): void {
-    const { id, error } = received.message;
+    const { id, result, error } = received.message;
     const exact = this.requests.find((request) => request.id === id);
     const latest = this.requests.at(-1);
     const isChanged = !exact && id != null && asObject(error).code !== -32700;
@@ -248,6 +253,9 @@ export class Examination {
     received.request = request;
     request.response = received;
     request.isComplete = request === exact;
+    if (request === this.requests[0]) {
+      this.spoken ??= revisionOf(this.era, asObject(result));
+    }
   }
 
   /** A message can only be judged once the revision and capabilities are known. */
@@ -267,6 +275,16 @@ export class Examination {
       : { error: { code: -32601, message: "Method not found" } };
     this.subject.write(toLine({ id, ...outcome }));
   }
+}
+
+/** The published revision that a result of an era's first request speaks. */
+function revisionOf(era: Era, result: JsonObject): string | undefined {
+  const { protocolVersion, supportedVersions, capabilities, resultType } =
+    result;
+  if (era === "legacy") return LEGACY.find((each) => each === protocolVersion);
+  // Some legacy servers return `{}` for any method.
+  const isModern = (supportedVersions ?? capabilities ?? resultType) != null;
+  return isModern ? MODERN : undefined;
 }
 
 function toLine(message: JsonObject): string {

@@ -2,9 +2,10 @@
 // wrong with it, and leniently so that one mistake is not reported as many.
 
 import { Buffer, isUtf8 } from "node:buffer";
-import { isObject, tryParse } from "../internal/message.ts";
+import { isObject, isRounded, tryParse } from "../internal/message.ts";
 import { type Frame, type JsonObject, MessageDecoder } from "../mod.ts";
 import type { LineEnd } from "./_raw_lines.ts";
+import { CannotCheck } from "./_results.ts";
 
 export interface Line {
   text: string;
@@ -26,10 +27,15 @@ export function readLine(bytes: Uint8Array, end: LineEnd): Line {
   const notUtf8 = isUtf8(bytes) ? undefined : escape(bytes);
   const frame = decode(text);
   if (frame?.ok === false && frame.error.kind === "depth") {
-    // Parsing this could take gigabytes.
+    // Parsing this could take gigabytes, and the spec sets no limit.
+    if (text.includes('"jsonrpc"')) {
+      throw new CannotCheck(
+        `It wrote a line that cannot be read: ${flawOf(frame)}`,
+      );
+    }
     return { text, notUtf8, flaw: flawOf(frame), isBatch: false, messages: [] };
   }
-  const batch = text.startsWith("[") ? tryParse(text) : undefined;
+  const batch = text.trimStart().startsWith("[") ? tryParse(text) : undefined;
   const isBatch = Array.isArray(batch) && batch.length > 0;
   const values: unknown[] = isBatch
     ? batch
@@ -54,6 +60,11 @@ function decode(text: string): Frame | undefined {
 /** Why a line is not a message, counting what our decoder would forgive. */
 function flawOf(frame: Frame | undefined, value?: unknown): string | undefined {
   if (!frame) return "the line is blank";
+  const isInvalid = !frame.ok && frame.error.kind === "invalid";
+  if (isInvalid && isObject(value) && isRounded(value.id)) {
+    const shortened = { ...value, id: 0 }; // The spec allows any integer.
+    return flawOf(decode(JSON.stringify(shortened)), shortened);
+  }
   if (!frame.ok) return frame.error.message.split(": ")[1];
   const key = ["params", "result", "error"]
     .find((key) => isObject(value) && value[key] === null);

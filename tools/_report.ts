@@ -1,6 +1,6 @@
 // The report of check.ts, which sums up what each process showed.
 
-import type { Era, Examination } from "./_examination.ts";
+import { type Era, type Examination, OLDEST } from "./_examination.ts";
 import type { Level } from "./_results.ts";
 import { type Rule, sourceOf } from "./_rule.ts";
 import { RULES } from "./_rules.ts";
@@ -69,14 +69,30 @@ function findingsOf(
 ): Finding[] {
   const findings: Finding[] = [];
   for (const exam of exams) {
-    // Cite a revision that the server speaks, if there is one.
-    const { revision } = exam.speaks ? exam : exams[0];
-    for (const [problem, bytes] of exam.results.verdict(check).problems) {
+    const { problems } = exam.results.verdict(check);
+    for (const [problem, { bytes, isAdvice }] of problems) {
       if (findings.some((each) => each.problem === problem)) continue;
-      const [level, page] = sourceOf(rule, revision)!;
-      const section = `${revision}/${page}`;
+      const spoken = revisionToCite(exam, exams);
+      const [strongest, page] = sourceOf(rule, spoken ?? OLDEST)!;
+      const level = isAdvice ? "advice" : strongest;
+      const section = spoken
+        ? `${spoken}/${page}`
+        : `${OLDEST}/${page} (the oldest revision; the server named none of them)`;
       findings.push({ check, level, section, problem, bytes, cure: rule.fix });
     }
   }
   return findings;
+}
+
+/**
+ * The revision that a process spoke. If it spoke none, that of another process:
+ * of the same era, if the server has that era.
+ */
+function revisionToCite(
+  exam: Examination,
+  exams: Examination[],
+): string | undefined {
+  const sameEra = exams.filter(({ era, speaks }) => speaks && era === exam.era);
+  const others = sameEra.length > 0 ? sameEra : exams;
+  return [exam, ...others].find(({ spoken }) => spoken)?.spoken;
 }

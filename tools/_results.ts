@@ -3,6 +3,9 @@
 /** How firmly the spec asks for a rule. `advice` is where it is silent. */
 export type Level = "MUST" | "SHOULD" | "advice";
 
+/** The server cannot be checked, for a reason that breaks no rule. */
+export class CannotCheck extends Error {}
+
 /** Where a rule records what one process showed. */
 export interface Verdict {
   /**
@@ -10,6 +13,8 @@ export interface Verdict {
    * server wrote or, where it wrote nothing, what it was sent.
    */
   expect(ok: boolean, problem: string, bytes: string): void;
+  /** Like `expect`, for a part of a rule that the spec gives no keyword. */
+  advise(ok: boolean, problem: string, bytes: string): void;
   /** Keeps the rule from passing, even if it held on another process. */
   unproven(): void;
 }
@@ -20,17 +25,22 @@ const LONGEST_EXCERPT = 300;
 
 /** What one process showed about one rule. */
 class Result implements Verdict {
-  /** The bytes that show each problem. */
-  readonly problems = new Map<string, string>();
+  /** Each problem, with the bytes that show it. */
+  readonly problems = new Map<string, { bytes: string; isAdvice: boolean }>();
   hasHeld = false;
   isUnproven = false;
 
-  expect(ok: boolean, problem: string, bytes: string): void {
+  expect(ok: boolean, problem: string, bytes: string, isAdvice = false): void {
     if (ok) this.hasHeld = true;
     else if (this.problems.size < MAX_PROBLEMS) {
       const key = excerpt(problem);
-      if (!this.problems.has(key)) this.problems.set(key, excerpt(bytes));
+      if (this.problems.has(key)) return;
+      this.problems.set(key, { bytes: excerpt(bytes), isAdvice });
     }
+  }
+
+  advise(ok: boolean, problem: string, bytes: string): void {
+    this.expect(ok, problem, bytes, true);
   }
 
   unproven(): void {

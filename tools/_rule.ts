@@ -22,7 +22,10 @@ type Step<T = void | Promise<void>> = (
  * a finding for its rule.
  */
 export interface Rule {
-  /** By era, or by revision where that differs. It applies nowhere else. */
+  /**
+   * By era, or by revision where that differs. It applies nowhere else. The
+   * level is the keyword that this revision's own text has.
+   */
   spec: {
     modern?: Source;
     legacy?: Source;
@@ -43,10 +46,22 @@ export interface Rule {
   onExit?: Step;
 }
 
-/** The `spec` of a rule that is a MUST in both eras. */
+/** Cites JSON-RPC, which every revision says that messages MUST follow. */
+export function jsonRpc(section: string): string {
+  return `basic (JSON-RPC 2.0, section ${section})`;
+}
+
+/** The `spec` of a rule that is a MUST in every revision. */
 export function must(modern: string, legacy = modern): Rule["spec"] {
   return { modern: ["MUST", modern], legacy: ["MUST", legacy] };
 }
+
+/** The `spec` of a rule of the schema, which has no page before 2025-06-18. */
+export const SCHEMA: Rule["spec"] = {
+  ...must("schema"),
+  "2025-03-26": ["MUST", "basic#schema"],
+  "2024-11-05": ["MUST", "basic#schema"],
+};
 
 /** Where `revision` states a rule, if it has the rule. */
 export function sourceOf({ spec }: Rule, revision: string): Source | undefined {

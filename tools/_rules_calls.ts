@@ -1,13 +1,25 @@
 // The rules about the tool of `--call`: its result, progress and cancellation.
 
-import { Meta } from "../internal/mcp.ts";
+import { McpCode, Meta } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
-import { type Examination, NoResponse, type Request } from "./_examination.ts";
+import {
+  type Examination,
+  NoResponse,
+  type Received,
+  type Request,
+} from "./_examination.ts";
+import { compare } from "./_json_schema.ts";
+import { CannotCheck } from "./_results.ts";
 import { must, type Rule } from "./_rule.ts";
-import { CannotCheck } from "./_subject.ts";
 
 /** The response to a faster call could fairly cross its cancellation. */
 const SLOW_CALL = 500;
+/** How 2025-11-25 says that the user must first open a URL. */
+const URL_ELICITATION_REQUIRED = -32042;
+
+function callTimeout({ plan }: Examination): number {
+  return Math.max(plan.timeout, 60_000);
+}
 
 function prepareCall(exam: Examination): Request {
   const progressToken = `progress-${exam.requests.length}`;
@@ -21,15 +33,15 @@ function prepareCall(exam: Examination): Request {
 
 /**
  * Calls the tool to its end, and returns the milliseconds that this took. The
- * rules that watch judge what comes back.
+ * rules that watch judge what comes back. An error leaves them all unproven.
  */
 async function callTool(exam: Examination): Promise<number> {
   const start = performance.now();
-  const timeout = Math.max(exam.plan.timeout, 60_000);
   try {
-    const { message, line } = await exam.send(prepareCall(exam), timeout);
-    if (!message.result) {
-      throw new CannotCheck(`--call failed: ${line.slice(0, 1000)}`);
+    const response = await exam.send(prepareCall(exam), callTimeout(exam));
+    if (!response.message.result) {
+      exam.callError = response;
+      for (const name in CALL_RULES) exam.results.verdict(name).unproven();
     }
   } catch (error) {
     if (!(error instanceof NoResponse)) throw error;
@@ -38,6 +50,29 @@ async function callTool(exam: Examination): Promise<number> {
     );
   }
   return performance.now() - start;
+}
+
+/** Whether an error says that the tool needs what only a client could give. */
+function asksForInput(exam: Examination, { message }: Received): boolean {
+  const { code, message: text } = asObject(message.error);
+  if (code === McpCode.missingCapability) return true;
+  if (exam.era === "modern") return false;
+  // No legacy revision has a code for a missing capability, so read the words.
+  const words = String(text).replaceAll(String(exam.plan.call?.name), "");
+  return code === URL_ELICITATION_REQUIRED ||
+    /elicit|sampling|\broots\b|capabilit/i.test(words);
+}
+
+/**
+ * Throws if the call got an error, unless in some era the tool asked for input.
+ * check.ts declares no capability, so a correct server must refuse that call.
+ */
+export function checkCall(exams: Examination[]): void {
+  const failed = exams.filter(({ callError }) => callError);
+  if (failed.length === 0) return;
+  if (failed.some((exam) => asksForInput(exam, exam.callError!))) return;
+  const { line } = failed[0].callError!;
+  throw new CannotCheck(`--call failed: ${line.slice(0, 1000)}`);
 }
 
 function tokenOf({ params }: Request): unknown {
@@ -113,22 +148,34 @@ export const CALL_RULES: Record<string, Rule> = {
       "2025-11-25": ["MUST", "server/tools#output-schema"],
       "2025-06-18": ["MUST", "server/tools#output-schema"],
     },
-    fix: "Return structuredContent from a tool that has an outputSchema.",
+    fix: "From a tool that has an outputSchema, return structuredContent " +
+      "that conforms to it.",
     watch(exam, verdict) {
-      let hasSchema = false;
+      let schema: unknown;
       return ({ message: { result }, line, request }) => {
         if (!isObject(result)) return;
         const { tools, isError, resultType = "complete" } = result;
         if (request?.method === "tools/list" && Array.isArray(tools)) {
-          hasSchema ||= tools.map(asObject).some(({ name, outputSchema }) =>
-            name === exam.plan.call?.name && isObject(outputSchema)
-          );
+          schema ??= tools.map(asObject)
+            .find(({ name }) => name === exam.plan.call?.name)?.outputSchema;
         }
-        if (request?.method !== "tools/call" || !hasSchema) return;
-        if (isError || resultType !== "complete") return;
-        const problem =
-          "A tool with an outputSchema returned no structuredContent";
-        verdict.expect("structuredContent" in result, problem, line);
+        if (request?.method !== "tools/call" || !isObject(schema)) return;
+        if (isError || resultType !== "complete") return verdict.unproven();
+        if (!("structuredContent" in result)) {
+          const problem =
+            "A tool with an outputSchema returned no structuredContent";
+          return verdict.expect(false, problem, line);
+        }
+        const fit = compare(
+          result.structuredContent,
+          schema,
+          "structuredContent",
+        );
+        if (fit === "unknown") return verdict.unproven();
+        const problem = fit === "fits"
+          ? ""
+          : `A result does not conform to its outputSchema: ${fit.problem}`;
+        verdict.expect(fit === "fits", problem, line);
       };
     },
   },
@@ -143,14 +190,16 @@ export const CALL_RULES: Record<string, Rule> = {
     async probe(exam, verdict): Promise<void> {
       if (!exam.plan.call) return;
       const callTime = await callTool(exam);
-      if (callTime < SLOW_CALL) return verdict.unproven();
+      if (exam.callError || callTime < SLOW_CALL) return verdict.unproven();
 
       const request = prepareCall(exam);
       exam.subject.write(request.line);
       await exam.subject.pause(50);
+      // A server that reads nothing during a call cannot see a cancellation.
+      await exam.send(exam.harmless(), callTimeout(exam));
       if (request.response) return verdict.unproven();
       exam.cancel(request);
-      await exam.catchUp();
+      await exam.catchUp(exam.plan.timeout + 2 * callTime);
       if (request.response) {
         // An error is a reaction to the cancellation. A result may have been
         // finished before the server read it.
@@ -166,9 +215,8 @@ export const CALL_RULES: Record<string, Rule> = {
       let late: string | undefined;
       exam.watch(({ message, line }) => {
         const token = asObject(message.params).progressToken;
-        if (message.id === request.id || token === tokenOf(request)) {
-          late ??= line;
-        }
+        const isResponse = message.id === request.id && !("method" in message);
+        if (isResponse || token === tokenOf(request)) late ??= line;
       });
       await exam.subject.waitFor(() => late, 1.25 * callTime + 200);
       const ending = await exam.subject.ending();

@@ -1,6 +1,6 @@
 // The rules of versions, and of the requests that each era requires.
 
-import { LEGACY, Meta, MODERN } from "../internal/mcp.ts";
+import { LEGACY, McpCode, Meta, MODERN } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
 import { must, NO_SUCH_VERSION, type Rule } from "./_rule.ts";
 
@@ -34,7 +34,10 @@ export const HANDSHAKE_RULES: Record<string, Rule> = {
         opening?.message.result,
       );
       if (era === "legacy" && typeof protocolVersion === "string") {
-        verdict.expect(
+        // It MUST name a version that it supports. No keyword rules out a modern one.
+        const isModern = /^\d{4}-\d\d-\d\d$/.test(protocolVersion) &&
+          protocolVersion >= MODERN;
+        verdict[isModern ? "advise" : "expect"](
           KNOWN_TO_INITIALIZE.includes(protocolVersion),
           `It chose "${protocolVersion}", which is no revision that has initialize`,
           opening!.line,
@@ -54,7 +57,8 @@ export const HANDSHAKE_RULES: Record<string, Rule> = {
       const { message, line } = await exam.send(request);
       const { code, data } = asObject(message.error);
       const { supported, requested } = asObject(data);
-      const ok = code === -32022 && requested === NO_SUCH_VERSION &&
+      const ok = code === McpCode.unsupportedVersion &&
+        requested === NO_SUCH_VERSION &&
         Array.isArray(supported) && supported.includes(MODERN);
       verdict.expect(ok, "An unknown version got no proper -32022", line);
     },

@@ -1,11 +1,11 @@
 // The rules about what a server sends of its own accord. check.ts declares no
 // capability, and asks for no logs that the server may send.
 
-import { ACKNOWLEDGED, Meta } from "../internal/mcp.ts";
-import { asObject } from "../internal/message.ts";
+import { ACKNOWLEDGED, LOG, Meta, UPDATED } from "../internal/mcp.ts";
+import { asObject, isRounded } from "../internal/message.ts";
 import type { JsonObject } from "../mod.ts";
 import type { Examination, Received, Request } from "./_examination.ts";
-import { must, type Rule } from "./_rule.ts";
+import { must, type Rule, SCHEMA } from "./_rule.ts";
 import { NOTIFICATION_SHAPES } from "./_shapes.ts";
 
 /** Each change that a server can announce: its capability, and its filter key. */
@@ -25,7 +25,7 @@ const CHANGES = new Map<unknown, [feature: string, flag: string, key: string]>([
     "listChanged",
     "resourcesListChanged",
   ]],
-  ["notifications/resources/updated", [
+  [UPDATED, [
     "resources",
     "subscribe",
     "resourceSubscriptions",
@@ -68,6 +68,7 @@ export const NOTIFICATION_RULES: Record<string, Rule> = {
       return ({ message: { id, method }, line }) => {
         if (typeof method !== "string" || typeof id === "object") return;
         if (id === undefined) return;
+        if (isRounded(id)) return verdict.unproven();
         const key = JSON.stringify(id);
         verdict.expect(!used.has(key), "It used a request id twice", line);
         const isNotification = method.startsWith("notifications/");
@@ -112,7 +113,7 @@ export const NOTIFICATION_RULES: Record<string, Rule> = {
         ? "It sent a log for a request that set no logLevel"
         : "It sent a log, but does not declare logging";
       const mayLog = isDeclared && exam.era === "legacy";
-      const isLog = message.method === "notifications/message";
+      const isLog = message.method === LOG;
       verdict.expect(mayLog || !isLog, problem, line);
     },
   },
@@ -146,7 +147,7 @@ export const NOTIFICATION_RULES: Record<string, Rule> = {
   },
 
   "notification-fields": {
-    spec: must("schema"),
+    spec: SCHEMA,
     fix: "Give these params the members and types that the schema requires.",
     watch: (_, verdict) => ({ message: { method, params }, line }) => {
       const wrong = NOTIFICATION_SHAPES.get(method)?.(params, "params");
@@ -206,9 +207,9 @@ export const NOTIFICATION_RULES: Record<string, Rule> = {
         line,
       );
       const agreed = asObject(asObject(message.params).notifications);
-      verdict.expect(
+      verdict.advise(
         [...CHANGES.values()].every(([, , each]) =>
-          each === key || agreed[each] !== true
+          each === key || ![agreed[each]].flat().some(Boolean)
         ),
         "It acknowledged more than was asked for",
         line,

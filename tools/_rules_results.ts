@@ -1,8 +1,11 @@
 // The rules about lists, the members of results, and error codes.
 
+import { McpCode } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
-import type { Examination, Received } from "./_examination.ts";
-import { must, type Rule } from "./_rule.ts";
+import type { JsonObject } from "../mod.ts";
+import { type Examination, NoResponse, type Received } from "./_examination.ts";
+import { CannotCheck } from "./_results.ts";
+import { jsonRpc, must, type Rule, SCHEMA } from "./_rule.ts";
 import { resultShape } from "./_shapes.ts";
 
 /** The capabilities that have a list, whose member has the same name. */
@@ -10,11 +13,28 @@ const FEATURES = ["tools", "prompts", "resources"];
 const PAGES_TO_READ = 20;
 const UNKNOWN_METHOD = "mcp-stdio-check/unknown";
 
+/** A list may take real work, and no revision says how long that may last. */
+async function readPage(
+  exam: Examination,
+  method: string,
+  params?: JsonObject,
+): Promise<Received> {
+  const timeout = 3 * exam.plan.timeout;
+  try {
+    return await exam.send(exam.prepare(method, params), timeout);
+  } catch (error) {
+    if (!(error instanceof NoResponse && error.overdue)) throw error;
+    throw new CannotCheck(
+      `${method} got no response within ${timeout} ms. If the server is only slow, raise --timeout`,
+    );
+  }
+}
+
 /** Requests the pages of a list, and returns the last response. */
 async function list(exam: Examination, method: string): Promise<Received> {
   let params;
   for (let page = 1;; page++) {
-    const response = await exam.send(exam.prepare(method, params));
+    const response = await readPage(exam, method, params);
     const { nextCursor } = asObject(response.message.result);
     const hasMore = typeof nextCursor === "string" && nextCursor.length < 1e5;
     if (!hasMore || page === PAGES_TO_READ) return response;
@@ -34,7 +54,11 @@ export const LIST_RULES: Record<string, Rule> = {
       for (const feature of FEATURES) {
         if (!exam.capabilities[feature]) continue;
         const { message, line } = await list(exam, `${feature}/list`);
-        if (feature === "tools" && exam.results.isBroken("tools-list")) {
+        const isExcused =
+          asObject(message.error).code === McpCode.missingCapability;
+        const isReported = feature === "tools" &&
+          exam.results.isBroken("tools-list");
+        if (isExcused || isReported) {
           verdict.unproven();
           continue;
         }
@@ -49,7 +73,10 @@ export const LIST_RULES: Record<string, Rule> = {
   },
 
   "tools-list": {
-    spec: must("server/tools#capabilities", "basic/lifecycle#initialization"),
+    spec: {
+      modern: ["MUST", "server/tools#capabilities"],
+      legacy: ["advice", "server/tools#listing-tools"],
+    },
     fix: "Handle tools/list, or do not declare the `tools` capability.",
     watch: (exam, verdict) => ({ message: { error }, line, request }) => {
       if (request?.method !== "tools/list" || !exam.capabilities.tools) return;
@@ -80,13 +107,15 @@ export const LIST_RULES: Record<string, Rule> = {
 
 export const RESULT_RULES: Record<string, Rule> = {
   "result-fields": {
-    spec: must("schema"),
+    spec: SCHEMA,
     fix: "Give this result the members and types that the schema requires.",
     watch: (exam, verdict) => ({ message: { result }, line, request }) => {
       if (!request || !isObject(result)) return;
       const { method } = request;
       const [feature, action] = method.split("/");
       if (action === "list" && !exam.capabilities[feature]) return;
+      // Each revision has other kinds of content.
+      if (method === "tools/call" && !exam.spoken) return verdict.unproven();
       const wrong = resultShape(method, exam.revision)(result, "");
       const problem = `The result of ${method} has no valid ${
         wrong.join(", ")
@@ -117,13 +146,14 @@ export const RESULT_RULES: Record<string, Rule> = {
     watch: (_, verdict) => ({ message, line }) => {
       const { code } = asObject(message.error);
       if (typeof code !== "number") return;
-      const isReserved = code === -32002 || (code <= -32023 && code >= -32099);
+      const isReserved = code === McpCode.legacyResourceNotFound ||
+        (code <= -32023 && code >= -32099);
       verdict.expect(!isReserved, `It used the reserved code ${code}`, line);
     },
   },
 
   "unknown-method": {
-    spec: must("basic (JSON-RPC 2.0, section 5)"),
+    spec: must(jsonRpc("5")),
     fix: "Respond to an unknown method with error -32601.",
     async probe(exam, verdict): Promise<void> {
       const { message, line } = await exam.send(exam.prepare(UNKNOWN_METHOD));
@@ -134,7 +164,7 @@ export const RESULT_RULES: Record<string, Rule> = {
   "unknown-method-code": {
     spec: {
       modern: ["advice", "schema#methodnotfounderror"],
-      legacy: ["advice", "basic (JSON-RPC 2.0, section 5.1)"],
+      legacy: ["advice", jsonRpc("5.1")],
     },
     fix: "Use the code -32601, by which clients tell that a method is missing.",
     watch: (_, verdict) => ({ message, line, request }) => {
@@ -154,9 +184,7 @@ export const RESULT_RULES: Record<string, Rule> = {
     async probe(exam, verdict): Promise<void> {
       for (const feature of FEATURES) {
         if (exam.capabilities[feature]) continue;
-        const { message, line } = await exam.send(
-          exam.prepare(`${feature}/list`),
-        );
+        const { message, line } = await readPage(exam, `${feature}/list`);
         const items = asObject(message.result)[feature];
         const problem =
           `It has ${feature}, but does not declare that capability`;

@@ -3,21 +3,18 @@
 import { Buffer } from "node:buffer";
 import { asObject } from "../internal/message.ts";
 import { type Examination, NoResponse } from "./_examination.ts";
-import { must, type Rule } from "./_rule.ts";
+import { jsonRpc, must, type Rule } from "./_rule.ts";
 
 const STDIO = "basic/transports/stdio";
 const LEGACY_STDIO = "basic/transports#stdio";
 const NON_ASCII = "é語🙂";
 /** The only revision that has batches. */
 const BATCHES = "2025-03-26";
-
-/** The `spec` of a MUST about messages, which 2024-11-05 has on its own page. */
-function messageRule(section: string): Rule["spec"] {
-  return {
-    ...must(`basic#${section}`),
-    "2024-11-05": ["MUST", `basic/messages#${section}`],
-  };
-}
+/** Only a newline delimits a request, and each request MUST get a response. */
+const DELIMITING = must(
+  `${STDIO}; ${jsonRpc("5")}`,
+  `${LEGACY_STDIO}; ${jsonRpc("5")}`,
+);
 
 function phaseOf({ subject, hasSentMessage }: Examination): string {
   if (subject.isStdinClosed) return "at exit";
@@ -29,14 +26,13 @@ export const WIRE_RULES: Record<string, Rule> = {
     spec: must(STDIO, LEGACY_STDIO),
     fix: "Write logs to stderr, and each message as one line of JSON-RPC.",
     onLine({ text, notUtf8, flaw, isBatch }, exam, verdict): void {
-      if (notUtf8) return;
-      if (isBatch && exam.speaks && exam.revision !== BATCHES) {
+      if (isBatch && exam.spoken && exam.spoken !== BATCHES) {
         flaw ??= `it is a batch, which only ${BATCHES} allows`;
       }
       const problem = `It wrote something other than a message ${
         phaseOf(exam)
       }`;
-      verdict.expect(!flaw, `${problem} (${flaw})`, text);
+      verdict.expect(!flaw, `${problem} (${flaw})`, notUtf8 ?? text);
     },
   },
 
@@ -61,7 +57,10 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "id-echo": {
-    spec: messageRule("responses"),
+    spec: {
+      ...must("basic#responses"),
+      "2024-11-05": ["MUST", "basic/messages#responses"],
+    },
     fix:
       "Respond to each request once, with its id unchanged in type and value.",
     watch: (exam, verdict) => ({ message, line, request }) => {
@@ -85,7 +84,10 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "utf-8": {
-    spec: must("basic/transports"),
+    spec: {
+      ...must("basic/transports"),
+      "2024-11-05": ["advice", LEGACY_STDIO],
+    },
     fix: "Read and write UTF-8, whatever the locale is.",
     onLine({ notUtf8 }, _, verdict): void {
       if (!notUtf8) return;
@@ -100,7 +102,10 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "notification": {
-    spec: messageRule("notifications"),
+    spec: {
+      ...must("basic#notifications"),
+      "2024-11-05": ["MUST", jsonRpc("4.1")],
+    },
     fix: "Send no response to a message that has no id.",
     async probe(exam, verdict): Promise<void> {
       exam.notify("notifications/mcp-stdio-check/unknown");
@@ -112,7 +117,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "merged-writes": {
-    spec: must(STDIO, LEGACY_STDIO),
+    spec: DELIMITING,
     fix: "Handle every line of a read, not only the first.",
     async probe(exam, verdict): Promise<void> {
       if (exam.results.isBroken("id-echo")) return verdict.unproven();
@@ -130,7 +135,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "split-write": {
-    spec: must(STDIO, LEGACY_STDIO),
+    spec: DELIMITING,
     fix: "Gather bytes until a newline, and only then decode and parse them.",
     async probe(exam, verdict): Promise<void> {
       // Cut inside a character only if whole characters come back unchanged.

@@ -1,7 +1,14 @@
 // The members that the spec's schema requires of results and notifications, in
 // each revision. A member that is not named here may have any value.
 
-import { ACKNOWLEDGED, LOG_LEVELS, Meta, MODERN } from "../internal/mcp.ts";
+import {
+  ACKNOWLEDGED,
+  LOG,
+  LOG_LEVELS,
+  Meta,
+  MODERN,
+  UPDATED,
+} from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
 
 /** Returns the paths at which a value is not valid. */
@@ -78,7 +85,8 @@ function tool(revision: string): Shape {
 }
 
 const embedded: Shape = (value, path) => {
-  const data = "blob" in asObject(value) ? "blob" : "text";
+  const { text, blob } = asObject(value);
+  const data = typeof text === "string" || blob === undefined ? "text" : "blob";
   return object({ uri: string, [data]: string })(value, path);
 };
 
@@ -158,14 +166,14 @@ export function resultShape(method: string, revision: string): Shape {
 export const NOTIFICATION_SHAPES: ReadonlyMap<unknown, Shape> = new Map([
   ["notifications/progress", object({ "progress": number, "total?": number })],
   [
-    "notifications/message",
+    LOG,
     object({
       "level": oneOf(...LOG_LEVELS),
       "data": present,
       "logger?": string,
     }),
   ],
-  ["notifications/resources/updated", object({ uri: string })],
+  [UPDATED, object({ uri: string })],
   [
     ACKNOWLEDGED,
     object({ notifications: object() }),

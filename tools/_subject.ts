@@ -14,6 +14,7 @@ import type { Command } from "../mod.ts";
 import { type Line, readLine } from "./_line.ts";
 import { listTree, type Process, signalEach } from "./_process_tree.ts";
 import { type LineEnd, LONGEST_MESSAGE, MIB, rawLines } from "./_raw_lines.ts";
+import { CannotCheck } from "./_results.ts";
 
 /** How long to wait for output or an exit that is probably on its way. */
 const MOMENT = 200;
@@ -23,9 +24,6 @@ const STDERR_TAIL = 2000;
 const MAX_UNREAD = MIB;
 /** After this many bad lines, only those that may be messages are examined. */
 const MAX_BAD_LINES = 100;
-
-/** The server cannot be checked, for a reason that breaks no rule. */
-export class CannotCheck extends Error {}
 
 export class Subject {
   /** How it exited, once it has. */

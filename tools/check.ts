@@ -13,9 +13,10 @@ import {
 } from "./_cli.ts";
 import type { Era, Examination, Plan } from "./_examination.ts";
 import { type Report, toReport } from "./_report.ts";
+import { CannotCheck } from "./_results.ts";
 import { NO_SUCH_VERSION } from "./_rule.ts";
+import { checkCall } from "./_rules_calls.ts";
 import { examine, run, start } from "./_steps.ts";
-import { CannotCheck } from "./_subject.ts";
 
 const HELP = `
 Usage: check.ts [--json] [--timeout MS] [--call NAME JSON] -- COMMAND...
@@ -26,7 +27,7 @@ revision that it chooses.
 
   --json            Print the report as JSON
   --timeout MS      How long to wait for a response or the exit (default 5000),
-                    and three times that for the server to start
+                    and three times that for the start and for a list
   --call NAME JSON  Also call this tool with these arguments, twice in each era,
                     to check its result, its progress and, if it takes over
                     0.5 s, its cancellation. Without this, nothing has a side
@@ -82,6 +83,7 @@ async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
     await run("onOpening", exam);
     if (exam.speaks) await run("provoke", exam);
   });
+  checkCall(exams);
 }
 
 async function startOrExplain(plan: Plan, era: Era): Promise<Examination> {
