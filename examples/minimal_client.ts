@@ -49,7 +49,8 @@ const waiting = new Map<unknown, (outcome: Outcome) => void>();
 
 function send(message: Json): void {
   const line = JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n";
-  stdin.write(new TextEncoder().encode(line)).catch(() => {}); // See `stopped`.
+  // A write fails if the server has died, and `stopped` reports that.
+  stdin.write(new TextEncoder().encode(line)).catch(() => {});
 }
 
 function receive(bytes: Uint8Array): void {
@@ -82,7 +83,7 @@ const stopped = Promise.withResolvers<string>();
 const exited = server.status.then((s) => s.signal ?? `code ${s.code}`, String);
 const gone = Promise.all([exited, readLines()]); // Also: nothing holds stdout.
 exited.then(async (how) => {
-  await Promise.race([gone, sleep(500)]); // A response may still be in the pipe.
+  await Promise.race([gone, sleep(2_000)]); // A response may be in the pipe.
   stopped.resolve(`The server exited with ${how}`);
 });
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
@@ -94,10 +95,9 @@ function request(method: string, params: Json, ms = 10_000): Promise<Outcome> {
   return new Promise((resolve, reject) => {
     waiting.set(++lastId, resolve);
     send({ id: lastId, method, params });
-    const timeout = sleep(ms).then(() =>
-      `No response to ${method} in ${ms} ms`
-    );
-    Promise.race([timeout, stopped.promise]).then((why) => reject(Error(why)));
+    const fail = (why: string) => reject(new Error(why));
+    setTimeout(fail, ms, `No response to ${method} in ${ms} ms`);
+    stopped.promise.then(fail);
   });
 }
 
