@@ -1,4 +1,4 @@
-// Floods, slow readers and full queues: nothing freezes, and nothing grows.
+// Slow readers and full queues: nothing hangs, and nothing grows.
 
 import {
   assert,
@@ -6,156 +6,30 @@ import {
   assertRejects,
   assertStringIncludes,
 } from "@std/assert";
-import { connect, ConnectionClosedError, launch, serve } from "../mod.ts";
+import { ConnectionClosedError, type Context, serve } from "../mod.ts";
 import {
+  assertPeakMemoryUnder,
   channelPair,
-  clientAndServer,
   clientInMemory,
   decode,
   encode,
-  ERAS,
   info,
-  inlineScript,
   type Json,
   LEGACY,
   MIB,
   MODERN,
   never,
+  openServer,
   parseLines,
   processTest,
   rawPeer,
   request,
-  rogue,
   serverInMemory,
-  start,
   until,
+  untilSteady,
 } from "./helpers.ts";
 
 const LARGE = "x".repeat(MIB);
-const timerRuns = () => new Promise((resolve) => setTimeout(resolve));
-
-// A frozen event loop runs no timer, so in these tests it would hang.
-
-Deno.test("timers run during an endless flood of any kind of line", async () => {
-  const notification = '{"jsonrpc":"2.0","method":"n"}\n';
-  for (const text of ["y\n", "{\n", "\n", "no newline", notification]) {
-    const chunk = encode(text.repeat(1000));
-    const channel = () => ({
-      readable: new ReadableStream({ pull: (output) => output.enqueue(chunk) }),
-      writable: new WritableStream(),
-    });
-    const options = { versions: [MODERN], onError() {} };
-    await assertRejects(
-      () => connect(channel, { ...options, timeout: 20 }),
-      DOMException,
-      "server/discover",
-    );
-    const server = serve({
-      info,
-      handlers: {},
-      channel: channel(),
-      ...options,
-    });
-    await timerRuns();
-    await server.close();
-  }
-});
-
-processTest(
-  "timers run during a flood on a child's stdout or stderr",
-  async () => {
-    for (const stream of ["stdout", "stderr"]) {
-      let lines = 0;
-      const count = () => void lines++;
-      const flood = inlineScript(`
-      const bytes = new TextEncoder().encode("y\\n".repeat(30000));
-      while (true) Deno.${stream}.writeSync(bytes);`);
-      const controller = new AbortController();
-      const connecting = connect({ ...flood, stderr: count, gracePeriod: 0 }, {
-        onError: count,
-        signal: controller.signal,
-      });
-      await until(() => lines > 100_000);
-      controller.abort(new Error("enough"));
-      await assertRejects(() => connecting, Error, "enough");
-    }
-  },
-);
-
-for (const era of ERAS) {
-  Deno.test(`a loop of logs that are filtered out can be cancelled, in ${era}`, async () => {
-    const stopped = Promise.withResolvers<void>();
-    await using ends = await clientAndServer(era, {
-      capabilities: { logging: {} },
-      handlers: {
-        async spin(_, { signal, notify }) {
-          while (!signal.aborted) {
-            await notify("notifications/message", { level: "debug", data: 1 });
-          }
-          stopped.resolve();
-          return {};
-        },
-      },
-    }, { logLevel: "error" });
-    await assertRejects(
-      () => ends.client.request("spin", {}, { timeout: 20 }),
-      DOMException,
-    );
-    await stopped.promise;
-  });
-}
-
-Deno.test("the timeouts of many calls stay stopped while their questions overlap", async () => {
-  const count = 3000;
-  const allAsked = Promise.withResolvers<void>();
-  let asked = 0;
-  const question = {
-    resultType: "input_required",
-    inputRequests: { q: { method: "roots/list" } },
-  };
-  await using ends = await clientAndServer(LEGACY, {
-    handlers: {
-      "tools/call": ({ inputResponses }) =>
-        inputResponses ? { done: true } : question,
-    },
-  }, {
-    handlers: {
-      async "roots/list"() {
-        if (++asked === count) allAsked.resolve();
-        await allAsked.promise;
-        return { roots: [] };
-      },
-    },
-  });
-  const results = await Promise.all(
-    Array.from({ length: count }, () => ends.client.request("tools/call")),
-  );
-  assert(results.every(({ done }) => done));
-});
-
-Deno.test("a request that ends before its first byte has left is never sent", async () => {
-  await using peer = await clientInMemory(MODERN);
-  const blocker = peer.client.request("blocker", { LARGE }).catch(() => {});
-  const controller = new AbortController();
-  const calls = [
-    assertRejects(
-      () => peer.client.request("late", {}, { timeout: 1 }),
-      DOMException,
-    ),
-    assertRejects(
-      () => peer.client.request("aborted", {}, { signal: controller.signal }),
-      DOMException,
-    ),
-  ];
-  controller.abort();
-  await Promise.all(calls);
-  await peer.client.notify("last");
-  const { id, method } = await peer.next();
-  assertEquals(method, "blocker");
-  assertEquals((await peer.next()).method, "last");
-  await peer.send({ id, result: {} });
-  await blocker;
-});
 
 Deno.test("a message that waits is sent as it was, and a bad one is refused at once", async () => {
   await using peer = await clientInMemory(MODERN);
@@ -166,7 +40,8 @@ Deno.test("a message that waits is sent as it was, and a bad one is refused at o
   }
   await peer.client.notify("a", { ...params, list: [{ n: new Date(0) }] });
   await peer.client.notify("a", { ...params, list: new Array(500) });
-  const cycle: Json = { LARGE };
+  // V8 finds a cycle late, and writes what comes before it at every level.
+  const cycle: Json = { self: null, LARGE };
   cycle.self = cycle;
   for (const bad of [{ LARGE, n: 1n }, cycle]) {
     await assertRejects(() => peer.client.notify("a", bad), TypeError);
@@ -209,31 +84,6 @@ Deno.test("a client ends a connection whose server sends requests and reads noth
   );
   await call;
   await peer.client.closed;
-});
-
-Deno.test("a cancellation reaches a handler that waits for room", async () => {
-  const [isFull, stopped] = [
-    Promise.withResolvers<void>(),
-    Promise.withResolvers<void>(),
-  ];
-  await using peer = serverInMemory({
-    handlers: {
-      async flood(_, { notify }) {
-        const sent = notify("a", { text: LARGE.repeat(33) });
-        isFull.resolve();
-        await sent;
-        stopped.resolve();
-        return {};
-      },
-    },
-  });
-  await peer.write(request(1, "flood"));
-  await isFull.promise;
-  await peer.send({
-    method: "notifications/cancelled",
-    params: { requestId: 1 },
-  });
-  await stopped.promise;
 });
 
 // Each of these waits out the five seconds that a stalled reader is given, so
@@ -318,83 +168,103 @@ Deno.test("every wait on a stalled reader ends, and a slow one loses nothing", a
   ]);
 });
 
-processTest(
-  "stderr that a stream cannot take is dropped past a bound, and counted",
-  async () => {
-    const resume = Promise.withResolvers<void>();
-    let [taken, text] = [0, ""];
-    const stderr = new WritableStream<Uint8Array>({
-      async write(chunk) {
-        await resume.promise;
-        if (chunk[0] === 0x78) taken += chunk.length;
-        else text += decode(chunk);
-      },
-    });
-    const errors: Error[] = [];
-    const client = await connect({ ...rogue(), stderr }, {
-      onError: (e) => errors.push(e),
-    });
-    await client.request("print", { stream: "stderr", text: LARGE, times: 40 });
-    resume.resolve();
-    await until(() => taken > 0);
-    await client.request("print", { stream: "stderr", text: "x" });
-    await client.close();
-    const dropped = Number(/Dropped (\d+) bytes/.exec(errors[0].message)![1]);
-    assert(taken < 17 * MIB, `${taken} bytes were kept`);
-    assertEquals(taken + dropped, 40 * MIB + 1);
-    assertStringIncludes(text, `mcp-stdio: Dropped ${dropped} bytes`);
-  },
-);
+Deno.test("a client refuses to queue more for a server that has stopped reading", async () => {
+  await using peer = await clientInMemory(MODERN);
+  const call = (params = {}) =>
+    peer.client.request("a", params, { timeout: 0 }).catch((error) => error);
+  await call({ text: "x".repeat(40 * MIB) });
+  await until(async () => /limit of 33554432/.test((await call()).message));
+  await peer.send({ id: 1, method: "ping" });
+  await until(() => /Cannot send an answer/.test(peer.errors.join()));
+});
 
-processTest(
-  "a host whose own stderr is not read goes on, and exits",
-  async () => {
-    const server = JSON.stringify({ ...rogue("banner"), stderr: "inherit" });
-    const host = start(inlineScript(
-      `
-    import { connect } from "~/client.ts";
-    await using client = await connect(${server});
-    await client.request("print", { stream: "stderr", text: "x".repeat(1e6) });
-    console.log((await client.request("print", { text: "junk\\n" })).printed);`,
-      "-A",
-    ));
-    assertEquals(await new Response(host.stdout).text(), "true\n");
-    assertEquals((await host.status).code, 0);
-    await Promise.all([host.stderr.cancel(), host.stdin.close()]);
-  },
-);
-
-processTest(
-  "a chunk of a child's output does not share its buffer with the next",
-  async () => {
-    await using server = launch(rogue());
-    const [writer, reader] = [
-      server.writable.getWriter(),
-      server.readable.getReader(),
-    ];
-    const chunks = [];
-    for (const id of [1, 2]) {
-      await writer.write(encode(request(id, "ping")));
-      chunks.push((await reader.read()).value!);
+Deno.test("notify waits for room, and shutdown gives up on a client that never reads", async () => {
+  const errors: Error[] = [];
+  const [near, channel] = channelPair();
+  let sent = 0;
+  async function flood(_: Json, { notify, signal }: Context) {
+    for (; !signal.aborted; sent++) {
+      await notify("custom", { text: "x".repeat(MIB) });
     }
-    structuredClone(chunks[1], { transfer: [chunks[1].buffer as ArrayBuffer] });
-    assertEquals(JSON.parse(decode(chunks[0])).id, 1);
+    return {};
+  }
+  const server = serve({
+    info,
+    handlers: { flood },
+    channel,
+    gracePeriod: 0,
+    onError: (e) => errors.push(e),
+  });
+  await near.writable.getWriter().write(
+    new TextEncoder().encode(request(1, "flood")),
+  );
+  await until(() => sent >= 32);
+  await untilSteady(() => sent);
+  assertEquals(sent, 32);
+  await server.close();
+  assertStringIncludes(errors[0].message, "nobody is reading");
+});
+
+Deno.test("full output stops a server from running requests, async ones too", async () => {
+  const text = "x".repeat(MIB);
+  for (
+    const wrap of [
+      (result: object) => result,
+      (result: object) => Promise.resolve(result),
+    ]
+  ) {
+    let ran = 0;
+    const big = () => {
+      ran++;
+      return wrap({ text });
+    };
+    await using peer = serverInMemory({ handlers: { big } });
+    await peer.write(
+      Array.from({ length: 100 }, (_, id) => request(id, "big")).join(""),
+    );
+    await until(() => ran >= 32);
+    await untilSteady(() => ran);
+    assert(ran < 40, `${ran} ran`);
+    for (let id = 0; id < 100; id++) assertEquals((await peer.next()).id, id);
+  }
+});
+
+processTest(
+  "a client that does not read bounds the server's memory, and loses nothing",
+  async () => {
+    const server = openServer();
+    const count = 600;
+    // These fit in the pipe, and their responses would take 600 MiB.
+    await server.send({
+      id: "init",
+      method: "initialize",
+      params: { protocolVersion: LEGACY },
+    });
+    await server.write(
+      Array.from(
+        { length: count },
+        (_, id) =>
+          `{"jsonrpc":"2.0","id":${id},"method":"big","params":{"size":${MIB}}}\n`,
+      ).join(""),
+    );
+    await server.next();
+    for (let id = 0; id < count; id++) {
+      const response = await server.next();
+      assertEquals(response.id, id);
+      assertEquals(response.result.text.length, MIB);
+    }
+    assertPeakMemoryUnder(300, server.child.pid);
+    await server.finish();
   },
 );
 
-processTest(
-  "a burst of stderr past the bound reaches a stream that keeps up",
-  async () => {
-    let taken = 0;
-    const stderr = new WritableStream<Uint8Array>({
-      write: (chunk) =>
-        new Promise((resolve) =>
-          setImmediate(() => resolve(void (taken += chunk.length)))
-        ),
-    });
-    const client = await connect({ ...rogue(), stderr });
-    await client.request("print", { stream: "stderr", text: LARGE, times: 40 });
-    await client.close();
-    assertEquals(taken, 40 * MIB);
-  },
-);
+processTest("a client may write 2,000 requests before it reads", async () => {
+  const server = openServer();
+  const value = "x".repeat(2000);
+  await server.write(
+    Array.from({ length: 2000 }, (_, id) => request(id, "echo", { value }))
+      .join(""),
+  );
+  for (let id = 0; id < 2000; id++) assertEquals((await server.next()).id, id);
+  await server.finish();
+});

@@ -245,3 +245,18 @@ Deno.test("the streams carry messages, and a bad line does not error them", asyn
     { ok: true, line: PING },
   ]);
 });
+
+Deno.test("half of a surrogate pair is written as U+FFFD, and nothing else changes", () => {
+  for (
+    const text of [
+      "ab😀".slice(0, 3),
+      "\ude00😀",
+      "\\ud83d",
+      "\\\ud83d",
+      "\\\\ud83d\ud83d\ud83d",
+    ]
+  ) {
+    const line = decode(encodeMessage({ jsonrpc: "2.0", method: text }));
+    assertEquals(JSON.parse(line).method, text.toWellFormed());
+  }
+});

@@ -14,15 +14,18 @@ import {
 } from "./helpers.ts";
 
 const question = { method: "elicitation/create", params: { message: "Who?" } };
+
 const needs = (inputRequests?: Json, requestState?: Json) => ({
   resultType: "input_required",
   inputRequests,
   requestState,
 });
+
 const askOnce = {
   "tools/call": ({ inputResponses }: Json) =>
     inputResponses ?? needs({ question }),
 };
+
 const elicitingWith = (handler: Json) => ({
   handlers: { "elicitation/create": handler },
 });
@@ -228,4 +231,33 @@ Deno.test("a legacy answer that cannot be read fails its request", async () => {
     assertEquals(id, "call");
     assertEquals(error.code, -32603);
   }
+});
+
+Deno.test("allowInputRequired returns the question, and the caller can retry", async () => {
+  const question = {
+    resultType: "input_required",
+    inputRequests: { q: { method: "roots/list" } },
+    requestState: "s",
+  };
+  await using ends = await clientAndServer(MODERN, {
+    handlers: {
+      "tools/call": ({ requestState }) =>
+        requestState ? { got: requestState } : question,
+    },
+  }, { capabilities: { roots: {} } });
+  const options = { allowInputRequired: true };
+  const { _meta, ...first } = await ends.client.request(
+    "tools/call",
+    {},
+    options,
+  );
+  assertEquals(first, question);
+  const retry = {
+    requestState: first.requestState,
+    inputResponses: { q: { roots: [] } },
+  };
+  assertEquals(
+    (await ends.client.request("tools/call", retry, options)).got,
+    "s",
+  );
 });

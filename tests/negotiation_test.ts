@@ -7,7 +7,17 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import { connect, type ConnectOptions } from "../mod.ts";
-import { channelPair, type Json, LEGACY, MODERN, rawPeer } from "./helpers.ts";
+import {
+  channelPair,
+  type Json,
+  LEGACY,
+  MODERN,
+  ourServer,
+  processTest,
+  rawPeer,
+  rogue,
+  tempFolder,
+} from "./helpers.ts";
 
 /** Connects to a server that sends the listed responses. `null` is silence. */
 async function negotiate(responses: Json[], options: ConnectOptions = {}) {
@@ -34,11 +44,13 @@ async function negotiate(responses: Json[], options: ConnectOptions = {}) {
 const refuseWith = (code: number, data?: Json) => ({
   error: { code, message: "No", data },
 });
+
 const refuse = (code: number, supported?: string[]) =>
   refuseWith(code, { supported });
 const discovered = (...supportedVersions: string[]) => ({
   result: { supportedVersions },
 });
+
 const initialized = (protocolVersion: string) => ({
   result: { protocolVersion },
 });
@@ -215,3 +227,61 @@ Deno.test("a server that echoes ids as strings works", async () => {
   })).connect();
   assert(await client.request("a"));
 });
+
+/** Connects, and returns the revision and the events in the server's log. */
+async function negotiated(flaws: string[]) {
+  using folder = tempFolder();
+  const log = `${folder.path}/log`;
+  const client = await connect(rogue(...flaws, `log=${log}`));
+  await client.close();
+  return {
+    version: client.server.protocolVersion,
+    events: Deno.readTextFileSync(log).replace(/ .*/g, "").trim().split("\n")
+      .join(" "),
+  };
+}
+
+processTest(
+  "a server that ignores the probe is legacy, on the same process",
+  async () => {
+    assertEquals(await negotiated(["legacy", "ignore-probe"]), {
+      version: LEGACY,
+      events: "start server/discover initialize notifications/initialized EOF",
+    });
+  },
+);
+
+processTest(
+  "a server that exits on the probe is relaunched once, as legacy",
+  async () => {
+    assertEquals(await negotiated(["legacy", "exit-on-probe"]), {
+      version: LEGACY,
+      events:
+        "start server/discover start initialize notifications/initialized EOF",
+    });
+  },
+);
+
+processTest(
+  "a server that exits on the probe after its timeout is relaunched too",
+  async () => {
+    await using client = await connect(rogue("legacy", "exit-on-probe"), {
+      probeTimeout: 0,
+    });
+    assertEquals(client.server.protocolVersion, LEGACY);
+  },
+);
+
+processTest(
+  "a modern server that starts slower than the probe is modern",
+  async () => {
+    for (const versions of [undefined, [MODERN]]) {
+      await using client = await connect(
+        ourServer({ versions: [MODERN], slowStart: 200 }),
+        { probeTimeout: 10, versions },
+      );
+      assertEquals(client.server.protocolVersion, MODERN);
+      assertEquals((await client.request("echo", { value: 1 })).value, 1);
+    }
+  },
+);

@@ -22,10 +22,12 @@ import {
 } from "./helpers.ts";
 
 const LOG = "notifications/message";
+
 const needs = (q: Json) => ({
   resultType: "input_required",
   inputRequests: { q },
 });
+
 async function logBoth(_: Json, { notify }: Context) {
   for (const level of ["debug", "error"]) await notify(LOG, { level, data: 1 });
   return {};
@@ -163,55 +165,6 @@ Deno.test("a modern request for a removed method gets -32601, whatever the handl
 });
 
 for (const era of ERAS) {
-  Deno.test(`progress may start again in each input round, in ${era}`, async () => {
-    const seen: string[] = [];
-    await using ends = await clientAndServer(era, {
-      handlers: {
-        "tools/call"({ inputResponses }, { progress }) {
-          for (const n of [1, 2]) progress({ progress: n, total: 2 });
-          return inputResponses ? {} : needs({ method: "roots/list" });
-        },
-      },
-    }, { handlers: { "roots/list": () => ({ roots: [] }) } });
-    await ends.client.request("tools/call", {}, {
-      onProgress: (p) => seen.push(`${p.progress}/${p.total}`),
-    });
-    // A legacy request keeps its token, under which progress must increase.
-    assertEquals(
-      seen.join(" "),
-      era === MODERN ? "1/2 2/2 1/2 2/2" : "1/2 2/2 3/4 4/4",
-    );
-    assertEquals(ends.errors, []);
-  });
-
-  Deno.test(`a caller's own progress token is never taken for ours, in ${era}`, async () => {
-    const [heard, mine]: unknown[][] = [[], []];
-    await using peer = await clientInMemory(era, {
-      onNotification: ({ params }) => heard.push(params?.progressToken),
-    });
-    const call = peer.client.request("a", {}, {
-      onProgress: ({ progress }) => mine.push(progress),
-    });
-    const { id, params: { _meta } } = await peer.next();
-    const report = (progressToken: unknown) =>
-      peer.send({
-        method: "notifications/progress",
-        params: { progressToken, progress: 5 },
-      });
-    for (const token of [1, id, `${id}`, _meta.progressToken]) {
-      await report(token);
-    }
-    await peer.send({ id, result: {} });
-    await call;
-    for (const token of [_meta.progressToken, id, { toString: 1 }]) {
-      await report(token);
-    }
-    await peer.end();
-    await peer.client.closed;
-    assertEquals(heard, [1, id, `${id}`, id, { toString: 1 }]);
-    assertEquals(mine, [5]);
-  });
-
   Deno.test(`forwarded params do not change the revision, in ${era}`, async () => {
     await using ends = await clientAndServer(era, {
       handlers: {

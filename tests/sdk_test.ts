@@ -32,6 +32,7 @@ import {
 // These errors would go missing if an SDK's types did, and so accepted anything.
 // @ts-expect-error: not a transport
 ((client: Client1) => client.connect({}));
+
 // @ts-expect-error: not a transport
 ((client: Client2) => client.connect({}));
 
@@ -229,5 +230,36 @@ processTest(
       "first",
       1,
     ]);
+  },
+);
+
+processTest(
+  "an SDK 2.x client with a pinned version hears of a crash at the probe",
+  async () => {
+    const client = new Client2(info, {
+      versionNegotiation: { mode: { pin: MODERN } },
+    });
+    await assertRejects(
+      () => client.connect(toTransport(launch(rogue("no-key")))),
+      Error,
+      "API_KEY is missing",
+    );
+  },
+);
+
+processTest(
+  "an SDK 2.x client hears of a crash after a probe that was ignored",
+  async () => {
+    const versionNegotiation = {
+      mode: "auto",
+      probe: { timeoutMs: 1 },
+    } as const;
+    const client = new Client2(info, { versionNegotiation });
+    const server = launch(rogue("legacy", "ignore-probe"));
+    await client.connect(toTransport(server));
+    const closed = new Promise<void>((resolve) => client.onclose = resolve);
+    Deno.kill(server.pid, "SIGKILL");
+    await closed;
+    await assertRejects(() => client.listTools(), Error, "Not connected");
   },
 );

@@ -1,13 +1,13 @@
 // The commands that tests run, and ways to run them without the library.
 
-import { assert } from "@std/assert";
+import { assert, assertEquals } from "@std/assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import type { Command } from "../../mod.ts";
 import { type Folder, path, tempFolder } from "./files.ts";
 import { rawPeer } from "./in_memory.ts";
-import { decode, encode, type Json, linesOf } from "./messages.ts";
+import { decode, encode, type Json, linesOf, request } from "./messages.ts";
 
 /** The flags that make a child use the same @std packages as this test. */
 export function stdFlags() {
@@ -82,6 +82,25 @@ export function startServer(command: Command) {
   const child = start(command);
   const peer = rawPeer({ readable: child.stdout, writable: child.stdin });
   return { ...peer, child, stderr: new Response(child.stderr).text() };
+}
+
+/** `startServer` for our own server, with a check to end the test on. */
+export function openServer(options?: Json) {
+  const peer = startServer(ourServer(options));
+  return {
+    ...peer,
+    /** Checks that the connection still works, and ends cleanly. */
+    async finish() {
+      assertEquals(
+        (await peer.ask(request("last", "echo", { value: 1 }))).result.value,
+        1,
+      );
+      await peer.end();
+      assertEquals(await peer.rest(), []);
+      assertEquals((await peer.child.status).code, 0);
+      return await peer.stderr;
+    },
+  };
 }
 
 /** Runs a command to its end. */

@@ -22,6 +22,9 @@ export const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes);
 export const latin1 = (text: string) =>
   Uint8Array.from(text, (char) => char.charCodeAt(0));
 
+/** A handler that returns the `value` in its params. */
+export const echo = ({ value }: Json) => ({ value });
+
 /** A modern request's line. */
 export function request(id: unknown, method: string, params: Json = {}) {
   const _meta = { ...META, ...params._meta };

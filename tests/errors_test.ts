@@ -1,0 +1,137 @@
+// What becomes of an error in a handler or a callback.
+
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
+import { RpcError } from "../mod.ts";
+import {
+  clientAndServer,
+  echo,
+  ERAS,
+  type Json,
+  LEGACY,
+  openServer,
+  ourServer,
+  parseLines,
+  processTest,
+  request,
+  run,
+  serverInMemory,
+} from "./helpers.ts";
+
+Deno.test("a handler chooses its code, within what the revision allows", async () => {
+  const fail = ({ code }: Json) =>
+    Promise.reject(new RpcError(code, "no", { why: 1 }));
+  await using peer = serverInMemory({ handlers: { fail } });
+  const error = async (code: number) =>
+    (await peer.ask(request(1, "fail", { code }))).error;
+  assertEquals(await error(42), { code: 42, message: "no", data: { why: 1 } });
+  assertEquals((await error(-32002)).code, -32602);
+  assertEquals(peer.errors, []);
+  for (const code of [-32042, -32099, 1.5]) {
+    assertEquals((await error(code)).code, -32603);
+  }
+  await peer.initialize();
+  await peer.send({ id: 2, method: "fail", params: { code: -32002 } });
+  assertEquals((await peer.next()).error.code, -32002);
+});
+
+Deno.test("whatever a handler throws or returns, only its own request fails", async () => {
+  const cycle: Json = {};
+  cycle.self = cycle;
+  const boom = new Error("boom");
+  const bad: Json[] = [
+    ...[boom, "text", null, Object.create(null), new RpcError(1, "no", 1n)].map(
+      (thrown) => () => Promise.reject(thrown),
+    ),
+    ...[
+      undefined,
+      null,
+      5,
+      [],
+      new Date(),
+      new Map(),
+      { toJSON: () => 1 },
+      cycle,
+      { n: 1n },
+      {
+        resultType: "odd",
+      },
+    ].map((result) => () => result),
+  ];
+  await using peer = serverInMemory({ handlers: { ...bad, echo } as Json });
+  for (const index of bad.keys()) {
+    const { error } = await peer.ask(request(index, `${index}`));
+    assertEquals(error?.code, -32603, `Handler ${index} got ${error?.code}`);
+  }
+  assertEquals(peer.errors.length, bad.length);
+  assert(peer.errors[0] === boom);
+  assertEquals(
+    (await peer.ask(request(1, "echo", { value: 1 }))).result.value,
+    1,
+  );
+});
+
+processTest(
+  "a handler that throws or returns a BigInt gets -32603",
+  async () => {
+    const server = openServer();
+    for (const method of ["throw", "bigint"]) {
+      assertEquals(
+        (await server.ask(request(1, method))).error.code,
+        -32603,
+      );
+    }
+    assertStringIncludes(
+      await server.finish(),
+      'the handler for "throw" failed: Error: boom at ',
+    );
+  },
+);
+
+for (const era of ERAS) {
+  Deno.test(`an RpcError from another server is not passed on as ours, in ${era}`, async () => {
+    const refuse = () => Promise.reject(new RpcError(-32002, "no", [1]));
+    await using inner = await clientAndServer(LEGACY, { handlers: { refuse } });
+    await using outer = await clientAndServer(era, {
+      handlers: { relay: () => inner.client.request("refuse") },
+    });
+    const { code, data } = await assertRejects(
+      () => inner.client.request("refuse"),
+      RpcError,
+      "no",
+    );
+    assertEquals(code, -32002);
+    assertEquals(data, [1]);
+    assertEquals(
+      (await assertRejects(() => outer.client.request("relay"), RpcError)).code,
+      -32603,
+    );
+  });
+}
+
+Deno.test("callbacks that throw do not stop the server", async () => {
+  const fail = () => Promise.reject(new Error("callback"));
+  await using peer = serverInMemory({
+    handlers: { echo },
+    tap: fail,
+    onNotification: fail,
+  });
+  await peer.send({ method: "note" });
+  assert((await peer.ask(request(1, "echo"))).result);
+  assertEquals(peer.errors.length, 4);
+});
+
+processTest(
+  "the default onError is rate-limited, and escapes control characters",
+  async () => {
+    const { stdout, stderr } = await run(ourServer(), "\x1b[2J\n".repeat(2000));
+    assertEquals(parseLines(stdout).length, 2000);
+    assert(stderr.split("\n").length < 200, "Too many lines on stderr");
+    assert(!stderr.includes("\x1b"), "An escape character reached stderr");
+    assertStringIncludes(stderr, "more errors are not shown");
+  },
+);
