@@ -1,4 +1,4 @@
-// Who takes part in the benchmark, and how the peers are installed.
+// Who takes part in the benchmark, and how they are installed.
 
 import { fileURLToPath } from "node:url";
 
@@ -15,10 +15,14 @@ const NODE_MAJOR = 24;
 const BUN = `@oven/bun-${Deno.build.os}-${
   Deno.build.arch === "x86_64" ? "x64" : Deno.build.arch
 }`;
+const ROOT = fileURLToPath(import.meta.resolve("../"));
 const SOURCES = fileURLToPath(import.meta.resolve("./contestants"));
 
 export type Group =
   | "ours"
+  | "ours on Node"
+  | "ours on Bun"
+  | "ours at a commit"
   | "peer"
   | "floor"
   | "our transport"
@@ -37,6 +41,12 @@ export interface Contestant {
 export const isPeer = ({ group }: Contestant): boolean =>
   group === "peer" || group === "their transport";
 
+/** Whether it runs something that `installPeers` installs. */
+export const needsInstall = (contestant: Contestant): boolean =>
+  isPeer(contestant) || contestant.group === "ours on Bun";
+
+const DENO = [Deno.execPath(), "run", "-A"];
+
 /** Runs a command to its end, and returns its output. */
 export async function run(command: string[], cwd?: string): Promise<string> {
   const [program, ...args] = command;
@@ -52,14 +62,19 @@ export async function run(command: string[], cwd?: string): Promise<string> {
 /** Every contestant. The peers run from `folder`, once they are installed. */
 export function listContestants(folder: string, node: string): Contestant[] {
   const runtimes = {
-    Deno: [Deno.execPath(), "run", "-A"],
+    Deno: DENO,
     Node: [node],
     Bun: [`${folder}/node_modules/${BUN}/bin/bun`],
   };
-  const local = (name: string, group: Group, file: string): Contestant => ({
+  const local = (
+    name: string,
+    group: Group,
+    file: string,
+    runtime = DENO,
+  ): Contestant => ({
     name,
     group,
-    runtime: runtimes.Deno,
+    runtime,
     stem: `${SOURCES}/${file}`,
   });
   const sdk = (name: string, group: Group, file: string): Contestant[] =>
@@ -71,6 +86,8 @@ export function listContestants(folder: string, node: string): Contestant[] {
     }));
   return [
     local("mcp-stdio", "ours", "ours"),
+    local("Ours on Node", "ours on Node", "ours_channel", runtimes.Node),
+    local("Ours on Bun", "ours on Bun", "ours_channel", runtimes.Bun),
     ...sdk("SDK 2.x", "peer", "sdk2"),
     ...sdk("SDK 1.x", "peer", "sdk1"),
     local("Floor", "floor", "floor"),
@@ -90,14 +107,41 @@ export async function checkNode(node: string): Promise<string> {
   );
 }
 
+async function copyPrograms(folder: string): Promise<void> {
+  await Deno.mkdir(folder, { recursive: true });
+  for await (const { name } of Deno.readDir(SOURCES)) {
+    await Deno.copyFile(`${SOURCES}/${name}`, `${folder}/${name}`);
+  }
+}
+
+/**
+ * Unpacks a commit of this repository into `folder`, and returns its library on
+ * Deno as a contestant. It gets today's programs, so only the library differs.
+ */
+export async function installCommit(
+  commit: string,
+  folder: string,
+): Promise<Contestant> {
+  const archive = `${folder}/source.tar`;
+  const programs = `${folder}/bench/contestants`;
+  await Deno.mkdir(folder);
+  await run(["git", "archive", "--output", archive, commit], ROOT);
+  await run(["tar", "-xf", archive], folder);
+  await copyPrograms(programs);
+  return {
+    name: `Ours at ${commit}`,
+    group: "ours at a commit",
+    runtime: DENO,
+    stem: `${programs}/ours`,
+  };
+}
+
 /**
  * Installs the SDKs and Bun, and returns their versions. Node needs a
  * node_modules folder, so the SDK's programs run from a copy.
  */
 export async function installPeers(folder: string): Promise<string[]> {
-  for await (const { name } of Deno.readDir(SOURCES)) {
-    await Deno.copyFile(`${SOURCES}/${name}`, `${folder}/${name}`);
-  }
+  await copyPrograms(folder);
   const dependencies = { ...PEERS, [BUN]: BUN_VERSION };
   const manifest = JSON.stringify({ dependencies });
   await Deno.writeTextFile(`${folder}/package.json`, manifest);

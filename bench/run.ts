@@ -6,31 +6,38 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import {
   checkNode,
+  installCommit,
   installPeers,
-  isPeer,
   listContestants,
+  needsInstall,
 } from "./contestants.ts";
 import { measureDecoder } from "./decoder.ts";
 import { measureGrowth } from "./growth.ts";
+import { LOADS } from "./growth_loads.ts";
 import { type Entrant, playRound } from "./round.ts";
 import { LARGE_ROWS, type Row, SMALL_ROWS, STAGES } from "./rows.ts";
 import { printFigures, printRatios } from "./tables.ts";
 
 const ROWS = [...SMALL_ROWS, ...LARGE_ROWS];
 const ROW_KEYS = ROWS.map(({ key }) => key);
-const ALL_KEYS = [...ROW_KEYS, "growth", "decoder"];
+const LOAD_KEYS = LOADS.map(({ key }) => key);
+const ALL_KEYS = [...ROW_KEYS, "growth", ...LOAD_KEYS, "decoder"];
 
 const USAGE = `Usage: deno task bench [OPTIONS]
 
-  --only REGEXP  The contestants whose names match, such as 'mcp-stdio|Floor'
-  --rows A,B     Any of: ${ALL_KEYS.join(", ")}
-  --rounds N     How many rounds to run (default: 4)
-  --node PATH    The Node 24 to use (default: the node on PATH)`;
+  --only REGEXP     The contestants whose names match, such as 'mcp-stdio|Floor'
+  --against COMMIT  Adds ours on Deno as it was at that commit
+  --rows A,B        Any of: ${ROW_KEYS.join(", ")};
+                    growth, or its rows ${LOAD_KEYS.join(", ")};
+                    decoder
+  --rounds N        How many rounds to run (default: 4, and 7 for growth)
+  --node PATH       The Node 24 to use (default: the node on PATH)`;
 
 interface Options {
   only: RegExp;
+  against?: string;
   keys: string[];
-  rounds: number;
+  rounds?: number;
   node: string;
 }
 
@@ -39,8 +46,9 @@ function parseOptions(args: string[]): Options | undefined {
     args,
     options: {
       only: { type: "string" },
+      against: { type: "string" },
       rows: { type: "string" },
-      rounds: { type: "string", default: "4" },
+      rounds: { type: "string" },
       node: { type: "string", default: "node" },
       help: { type: "boolean" },
     },
@@ -52,31 +60,41 @@ function parseOptions(args: string[]): Options | undefined {
   if (unknown !== undefined) {
     throw new Error(`No row is named "${unknown}": use ${ALL_KEYS.join(", ")}`);
   }
-  const rounds = Number(values.rounds);
-  if (!Number.isInteger(rounds) || rounds < 1) {
+  const rounds = values.rounds === undefined
+    ? undefined
+    : Number(values.rounds);
+  if (rounds !== undefined && (!Number.isInteger(rounds) || rounds < 1)) {
     throw new Error(`--rounds needs a positive integer: "${values.rounds}"`);
   }
   // The contestants run in other folders, so a relative path would not do.
   const node = values.node.includes("/") ? resolve(values.node) : values.node;
-  return { only: new RegExp(values.only ?? ""), keys, rounds, node };
+  const only = new RegExp(values.only ?? "");
+  return { only, against: values.against, keys, rounds, node };
 }
 
-/** Runs the rounds with the peers installed in `folder`, and prints tables. */
+/** Runs the rounds with what they need installed in `folder`, and prints tables. */
 async function compare(
   rows: Row[],
-  { only, rounds, node }: Options,
+  { only, against, rounds = 4, node }: Options,
   folder: string,
 ): Promise<void> {
-  const entrants: Entrant[] = listContestants(folder, node)
-    .filter(({ name }) => only.test(name))
+  const peers = `${folder}/peers`;
+  const contestants = listContestants(peers, node)
+    .filter(({ name }) => only.test(name));
+  if (contestants.length === 0) {
+    throw new Error(`No contestant matches ${only}`);
+  }
+  if (against !== undefined) {
+    contestants.push(await installCommit(against, `${folder}/commit`));
+  }
+  const entrants: Entrant[] = contestants
     .map((contestant) => ({ ...contestant, rounds: [], left: new Map() }));
-  if (entrants.length === 0) throw new Error(`No contestant matches ${only}`);
 
   const versions = [`Deno ${Deno.version.deno}`];
   if (entrants.some(({ runtime }) => runtime[0] === node)) {
     versions.push(`Node ${await checkNode(node)}`);
   }
-  if (entrants.some(isPeer)) versions.push(...await installPeers(folder));
+  if (entrants.some(needsInstall)) versions.push(...await installPeers(peers));
 
   const needed = rows.flatMap(({ workloads }) => workloads);
   const stages = STAGES
@@ -97,14 +115,18 @@ async function compare(
 async function main(): Promise<void> {
   const options = parseOptions(Deno.args);
   if (!options) return console.log(USAGE);
-  const rows = ROWS.filter(({ key }) => options.keys.includes(key));
+  const { keys, rounds } = options;
+  const rows = ROWS.filter(({ key }) => keys.includes(key));
   if (rows.length > 0) {
     const folder = await Deno.makeTempDir({ prefix: "mcp-stdio-bench-" });
     await compare(rows, options, folder)
       .finally(() => Deno.remove(folder, { recursive: true }));
   }
-  if (options.keys.includes("growth")) await measureGrowth();
-  if (options.keys.includes("decoder")) await measureDecoder();
+  const loads = keys.includes("growth")
+    ? LOADS
+    : LOADS.filter(({ key }) => keys.includes(key));
+  if (loads.length > 0) await measureGrowth(loads, rounds);
+  if (keys.includes("decoder")) await measureDecoder();
 }
 
 await main();

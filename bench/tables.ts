@@ -34,32 +34,56 @@ export function printFigures(entrants: Entrant[], rows: Row[]): void {
   );
 }
 
-/** Prints our ratios. Each round's ratio is of two figures from that round. */
+/** The columns of ratios: a heading, our group and the group that divides it. */
+const RATIOS: [string, Group, Group][] = [
+  ["On Deno, to best peer", "ours", "peer"],
+  ["On Node, to best peer", "ours on Node", "peer"],
+  ["On Bun, to best peer", "ours on Bun", "peer"],
+  ["To floor", "ours", "floor"],
+  ["Transports alone", "our transport", "their transport"],
+  ["To the commit", "ours", "ours at a commit"],
+];
+
+/** The entrant of a group with the lowest median in a row. */
+function bestOf(
+  entrants: Entrant[],
+  group: Group,
+  row: Row,
+): Entrant | undefined {
+  return entrants
+    .filter((each) => each.group === group && figuresOf(each, row).length)
+    .sort((a, b) => median(figuresOf(a, row)) - median(figuresOf(b, row)))
+    .at(0);
+}
+
+/**
+ * Prints our ratios, where both sides took part. Each round's ratio is of two
+ * figures from that round.
+ */
 export function printRatios(entrants: Entrant[], rows: Row[]): void {
-  const cells = (row: Row): string[] => {
-    const best = (group: Group): Entrant | undefined =>
-      entrants
-        .filter((each) => each.group === group && figuresOf(each, row).length)
-        .sort((a, b) => median(figuresOf(a, row)) - median(figuresOf(b, row)))
-        .at(0);
-    const ratios = (ourGroup: Group, theirGroup: Group): string => {
-      const [ours, theirs] = [best(ourGroup), best(theirGroup)];
-      if (!ours || !theirs) return "-";
-      const divisors = figuresOf(theirs, row);
-      return formatRatios(
-        figuresOf(ours, row).map((figure, round) => figure / divisors[round]),
-      );
-    };
-    return [
-      row.heading,
-      best("peer")?.name ?? "-",
-      ratios("ours", "peer"),
-      ratios("ours", "floor"),
-      ratios("our transport", "their transport"),
-    ];
+  const tookPart = (group: Group): boolean =>
+    entrants.some((each) => each.group === group);
+  const ratios = (row: Row, groups: Group[]): string => {
+    const [ours, theirs] = groups.map((group) => bestOf(entrants, group, row));
+    if (!ours || !theirs) return "-";
+    const divisors = figuresOf(theirs, row);
+    return formatRatios(
+      figuresOf(ours, row).map((figure, round) => figure / divisors[round]),
+    );
   };
+  const columns = RATIOS
+    .filter(([, ...groups]) => groups.every(tookPart))
+    .map(([heading, ...groups]) => ({
+      heading,
+      cell: (row: Row) => ratios(row, groups),
+    }));
+  if (columns.length === 0) return;
+  if (tookPart("peer")) {
+    const cell = (row: Row) => bestOf(entrants, "peer", row)?.name ?? "-";
+    columns.unshift({ heading: "Best peer", cell });
+  }
   printTable(
-    ["Row", "Best peer", "To best peer", "To floor", "Transports alone"],
-    rows.map(cells),
+    ["Row", ...columns.map(({ heading }) => heading)],
+    rows.map((row) => [row.heading, ...columns.map(({ cell }) => cell(row))]),
   );
 }

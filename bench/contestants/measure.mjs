@@ -135,6 +135,20 @@ export async function measure(open) {
   await connection.close();
 }
 
+/** Measures our client on a channel, which has its server's `pid`. */
+export function measureOurs(connect, openChannel) {
+  return measure(async () => {
+    let channel;
+    const client = await connect(() => channel = openChannel());
+    return {
+      pid: channel.pid,
+      callTool: (params) => client.request("tools/call", params),
+      listTools: () => client.request("tools/list"),
+      close: () => client.close(),
+    };
+  });
+}
+
 /** Measures an SDK `Client` on its transport. */
 export function measureClient(makeClient, makeTransport) {
   return measure(async () => {
