@@ -124,7 +124,7 @@ export async function installCommit(
 ): Promise<Contestant> {
   const archive = `${folder}/source.tar`;
   const programs = `${folder}/bench/contestants`;
-  await Deno.mkdir(folder);
+  await Deno.mkdir(folder, { recursive: true });
   await run(["git", "archive", "--output", archive, commit], ROOT);
   await run(["tar", "-xf", archive], folder);
   await copyPrograms(programs);

@@ -96,8 +96,10 @@ async function timeBacklog(count: number): Promise<number> {
   const server = serve({ info, handlers: {}, channel });
   await initialized.promise;
 
-  // So short a line keeps even the tenfold load from filling the output.
-  for (let n = 0; n < count; n++) server.notify("tick");
+  // Not awaited, so that every line is still queued at the close.
+  for (let n = 0; n < count; n++) {
+    server.notify("notifications/message", { level: "info", data: n });
+  }
   const start = performance.now();
   await server.close();
   const elapsed = performance.now() - start;
