@@ -7,6 +7,7 @@ import {
   assertStringIncludes,
 } from "@std/assert";
 import {
+  inlineScript,
   isAlive,
   isWindows,
   LEGACY,
@@ -105,11 +106,17 @@ processTest("check passes structuredContent that fits its schema", async () => {
 processTest(
   "check finishes with a tool that asks for input, and leaves its rules unproven",
   async () => {
-    const remove = ["--call", "remove", '{"title":"a"}'];
+    const ours = inlineScript(`
+      import { serve } from "~/server.ts";
+      const inputRequests = { where: { method: "roots/list" } };
+      serve({ info: { name: "asks", version: "1" }, handlers: {
+        "tools/list": () => ({ tools: [] }),
+        "tools/call": () => ({ resultType: "input_required", inputRequests }),
+      } });`);
     const asks = "needs-roots-for-tools/call";
     for (
       const [server, flags, expected] of [
-        [script("examples/notes_server.ts"), remove, ["modern", "legacy"]],
+        [ours, CALL, ["modern", "legacy"]],
         [ruleBreaker(`${LEGACY}+${MODERN}`, asks), CALL, ["modern", "legacy"]],
         [ruleBreaker(LEGACY, "needs-url"), CALL, ["legacy"]],
         [ruleBreaker(LEGACY, "needs-form"), CALL, ["legacy"]],
