@@ -5,8 +5,8 @@
  * Start from {@linkcode serve} or {@linkcode connect}. Importing this module
  * has no side effect.
  *
- * To learn how the transport works, read `framing.ts`, `client.ts` and
- * `server.ts`, in that order.
+ * To learn how the transport works, read `framing.ts`, `connection.ts`,
+ * `client.ts` and `server.ts`, in that order.
  *
  * @module
  */

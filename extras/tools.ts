@@ -12,7 +12,7 @@
 import { MODERN } from "../internal/mcp.ts";
 import { isObject, type JsonObject } from "../internal/message.ts";
 import { type Report, toError } from "../internal/report.ts";
-import { REPORT } from "../internal/server_dispatch.ts";
+import { REPORT } from "../internal/server_api.ts";
 import { type Context, type Handler, RpcError } from "../server.ts";
 import { cannotDefine, toJsonSchema } from "./_tool_schema.ts";
 import type {

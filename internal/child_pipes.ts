@@ -1,22 +1,14 @@
-// A child's pipes, made so that none can hang or freeze a client: its stdin can
-// always be closed, its outputs end when it does, and its stderr is always read.
+// A child's pipes, made so that none can hang a client: its stdin can always be
+// closed, and its outputs end when it does.
 
-import {
-  catchAndReport,
-  flushStderr,
-  MAX_STDERR_BACKLOG,
-  ownStderr,
-  type Report,
-  startWrite,
-  writeOrDrop,
-} from "./report.ts";
-import { delay, ignore, pace, settlesWithin } from "./wait.ts";
+import { END } from "./channel.ts";
+import { startWrite } from "./stderr.ts";
+import { delay, ignore, settlesWithin } from "./wait.ts";
 
 const FIRST_READ = 8 * 1024;
 const LARGEST_READ = 64 * 1024;
 /** More than a pipe holds: anything past it was written after the exit. */
 const MAX_AFTER_EXIT = 2 * 1024 * 1024;
-const END = { done: true, value: undefined } as const;
 
 /** A child's stdin, which can be closed whoever holds the writer. */
 export interface Input {
@@ -148,106 +140,4 @@ async function letCallersGoFirst(): Promise<void> {
  */
 function nextReadSize(asked: number, got: number): number {
   return got < asked ? FIRST_READ : Math.min(2 * asked, LARGEST_READ);
-}
-
-/** Where a child's stderr goes. */
-type StderrTarget =
-  | "inherit"
-  | "null"
-  | ((line: string) => void)
-  | WritableStream<Uint8Array>;
-
-/** How many characters of the end of stderr are kept. */
-const TAIL = 8192;
-/** A longer line reaches the callback in pieces of this many characters. */
-const LONGEST_LINE = 65_536;
-
-/** Reads `stream` to its end, passes it on to `target`, and returns its tail. */
-export async function drainStderr(
-  stream: ReadableStream<Uint8Array>,
-  target: StderrTarget = "inherit",
-  report: Report,
-): Promise<string> {
-  const sink = target === "inherit" ? ownStderr() : target;
-  const bytes = typeof sink === "object"
-    ? forwardBytes(sink, report)
-    : undefined;
-  const lines = typeof sink === "function"
-    ? forwardLines(catchAndReport(sink, "stderr", report))
-    : undefined;
-  const decoder = new TextDecoder();
-  let tail = "";
-  for await (const chunk of stream) {
-    const text = decoder.decode(chunk, { stream: true });
-    tail = (tail + text).slice(-TAIL);
-    await bytes?.push(chunk);
-    await lines?.push(text);
-    await pace();
-  }
-  const last = decoder.decode();
-  await lines?.end(last);
-  await bytes?.end();
-  return (tail + last).slice(-TAIL);
-}
-
-/** What `sink` cannot keep up with is dropped and counted. */
-function forwardBytes(
-  sink: WritableStream<Uint8Array>,
-  report: Report,
-): { push(chunk: Uint8Array): Promise<void>; end(): Promise<void> } {
-  const onError = (error: unknown): void => report(error, "stderr");
-  const describe = (bytes: number): string =>
-    `Dropped ${bytes} bytes of a server's stderr, because over ` +
-    `${MAX_STDERR_BACKLOG} were waiting to be written`;
-  let dropped = 0;
-  let noted = 0;
-  let keepsUp = true;
-  const write = (chunk: Uint8Array): void => {
-    if (dropped > noted) {
-      const note = new TextEncoder().encode(
-        `\nmcp-stdio: ${describe(dropped - noted)}\n`,
-      );
-      if (writeOrDrop(sink, note, onError)) noted = dropped;
-    }
-    if (!writeOrDrop(sink, chunk, onError)) dropped += chunk.length;
-  };
-  return {
-    async push(chunk): Promise<void> {
-      catchAndReport(write, "stderr", report)(chunk);
-      // A burst is read faster than it is written, so a sink gets time to catch
-      // up. One that fails to is not waited for again.
-      keepsUp &&= await flushStderr(sink, MAX_STDERR_BACKLOG / 16);
-    },
-    async end(): Promise<void> {
-      await flushStderr(sink);
-      if (dropped > 0) report(new Error(describe(dropped)));
-    },
-  };
-}
-
-function forwardLines(
-  onLine: (line: string) => void,
-): { push(text: string): Promise<void>; end(text: string): Promise<void> } {
-  let partial = "";
-  async function push(text: string): Promise<void> {
-    for (const [index, part] of text.split("\n").entries()) {
-      if (index > 0) {
-        onLine(partial.endsWith("\r") ? partial.slice(0, -1) : partial);
-        partial = "";
-        const turn = pace();
-        if (turn) await turn;
-      }
-      partial += part;
-      while (partial.length > LONGEST_LINE) {
-        const splitsPair = partial.codePointAt(LONGEST_LINE - 1)! > 0xffff;
-        const end = splitsPair ? LONGEST_LINE - 1 : LONGEST_LINE;
-        onLine(partial.slice(0, end));
-        partial = partial.slice(end);
-      }
-    }
-  }
-  return {
-    push,
-    end: (text) => push(text).then(() => void (partial && onLine(partial))),
-  };
 }

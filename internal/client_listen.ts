@@ -4,36 +4,23 @@
 // that request's id. A legacy server is sent `resources/subscribe`, and what it
 // sends is filtered here.
 
-import {
-  ACKNOWLEDGED,
-  isFilter,
-  Meta,
-  type SubscriptionFilter,
-  SupportedFilter,
-} from "./mcp.ts";
+import type { Subscription } from "./client_api.ts";
+import type { ConnectionLike } from "./connection_types.ts";
+import { Meta } from "./mcp.ts";
 import {
   asObject,
   type JsonObject,
   type NotificationMessage,
 } from "./message.ts";
-import type { OutgoingRequests } from "./rpc_outgoing.ts";
-import { abortable, ignore, withTimeout } from "./wait.ts";
-
-/**
- * A stream of changes from the server, read with `for await`.
- *
- * After a restart it yields `notifications/subscriptions/acknowledged`: changes
- * may have been missed, so fetch again. It finishes when it, the client or the
- * server closes it. It throws if its signal aborts, if 10,000 notifications
- * wait unread, or if the server cannot be restarted.
- */
-export interface Subscription
-  extends AsyncIterable<NotificationMessage>, AsyncDisposable {
-  /** The part of the filter that the server supports. */
-  readonly filter: SubscriptionFilter;
-  /** Ends the subscription. So does leaving the `for await` loop. */
-  close(): Promise<void>;
-}
+import {
+  ACKNOWLEDGED,
+  isFilter,
+  LISTEN,
+  Subscribers,
+  type SubscriptionFilter,
+  supportedPart,
+} from "./subscriptions.ts";
+import { firstAbort, ignore, withTimeout } from "./wait.ts";
 
 const MAX_QUEUED = 10_000;
 
@@ -128,13 +115,13 @@ export interface Listeners {
 const ENDED = Symbol("ended");
 
 export class ModernListeners implements Listeners {
-  readonly #outgoing: OutgoingRequests;
+  readonly #connection: ConnectionLike;
   readonly #timeout: number;
   readonly #meta: JsonObject;
   readonly #byId = new Map<unknown, SubscriptionQueue["push"]>();
 
-  constructor(outgoing: OutgoingRequests, timeout: number, meta: JsonObject) {
-    this.#outgoing = outgoing;
+  constructor(connection: ConnectionLike, timeout: number, meta: JsonObject) {
+    this.#connection = connection;
     this.#timeout = timeout;
     this.#meta = meta;
   }
@@ -143,11 +130,10 @@ export class ModernListeners implements Listeners {
     filter: SubscriptionFilter,
     queue: SubscriptionQueue,
   ): Promise<void> {
-    const method = "subscriptions/listen";
     const params = { notifications: filter, _meta: this.#meta };
     // The request has no end, so only its acknowledgment is timed.
     const options = { timeout: Infinity, signal: queue.signal };
-    const { id, result } = this.#outgoing.open(method, params, options);
+    const { id, result } = this.#connection.request(LISTEN, params, options);
     const acknowledged = Promise.withResolvers<void>();
     this.#byId.set(id, (notification) => {
       if (notification.method === ACKNOWLEDGED) acknowledged.resolve();
@@ -156,7 +142,7 @@ export class ModernListeners implements Listeners {
     try {
       await withTimeout(
         Promise.race([acknowledged.promise, result]),
-        method,
+        LISTEN,
         this.#timeout,
       );
       await result;
@@ -171,7 +157,7 @@ export class ModernListeners implements Listeners {
     const { requestId, _meta } = asObject(notification.params);
     if (notification.method === "notifications/cancelled") {
       const id = toNumber(requestId);
-      if (this.#byId.has(id)) this.#outgoing.reject(id, ENDED);
+      if (this.#byId.has(id)) this.#connection.reject(id, ENDED);
       return true;
     }
     const id = asObject(_meta)[Meta.subscriptionId];
@@ -186,69 +172,52 @@ function toNumber(id: unknown): unknown {
 }
 
 export class LegacyListeners implements Listeners {
-  readonly #outgoing: OutgoingRequests;
+  readonly #connection: ConnectionLike;
   readonly #timeout: number;
   readonly #capabilities: JsonObject;
-  readonly #gone: AbortSignal;
-  readonly #filters = new Map<SubscriptionQueue, SupportedFilter>();
-  /** The server keeps one set of URIs, so each is counted here. */
-  readonly #users = new Map<string, number>();
+  readonly #queues = new Subscribers<SubscriptionQueue>();
 
   constructor(
-    outgoing: OutgoingRequests,
+    connection: ConnectionLike,
     timeout: number,
     capabilities: JsonObject,
-    gone: AbortSignal,
   ) {
-    this.#outgoing = outgoing;
+    this.#connection = connection;
     this.#timeout = timeout;
     this.#capabilities = capabilities;
-    this.#gone = gone;
   }
 
   async listen(
     asked: SubscriptionFilter,
     queue: SubscriptionQueue,
   ): Promise<void> {
-    const filter = new SupportedFilter(asked, this.#capabilities);
-    const signal = AbortSignal.any([queue.signal, this.#gone]);
-    this.#filters.set(queue, filter);
+    const filter = supportedPart(asked, this.#capabilities);
+    const { resourceSubscriptions: uris = [] } = filter;
+    this.#queues.add(queue, filter);
     try {
       await Promise.all(
-        [...filter.uris].map((uri) => this.#subscribe(uri, signal)),
+        uris.map((uri) => this.#ask("resources/subscribe", uri, queue.signal)),
       );
-      const params = { notifications: filter.value };
+      const params = { notifications: structuredClone(filter) };
       queue.push({ jsonrpc: "2.0", method: ACKNOWLEDGED, params });
-      await abortable(new Promise(() => {}), signal);
+      await firstAbort(queue.signal, this.#connection.signal);
     } finally {
-      this.#filters.delete(queue);
-      for (const uri of filter.uris) this.#unsubscribe(uri);
+      this.#queues.delete(queue, filter);
+      // The server keeps one set of URIs, so only a URI's last user gives it up.
+      for (const uri of uris.filter((uri) => !this.#queues.hasUri(uri))) {
+        this.#ask("resources/unsubscribe", uri).catch(ignore);
+      }
     }
   }
 
   route(notification: NotificationMessage): boolean {
-    let isTaken = false;
-    for (const [queue, filter] of this.#filters) {
-      if (!filter.matches(notification.method, notification.params)) continue;
-      queue.push(notification);
-      isTaken = true;
-    }
-    return isTaken;
+    const queues = this.#queues.find(notification.method, notification.params);
+    for (const queue of queues) queue.push(notification);
+    return queues.size > 0;
   }
 
-  #subscribe(uri: string, signal: AbortSignal): Promise<unknown> {
-    this.#users.set(uri, (this.#users.get(uri) ?? 0) + 1);
+  async #ask(method: string, uri: string, signal?: AbortSignal): Promise<void> {
     const options = { timeout: this.#timeout, signal };
-    return this.#outgoing.request("resources/subscribe", { uri }, options);
-  }
-
-  #unsubscribe(uri: string): void {
-    const left = this.#users.get(uri)! - 1;
-    if (left > 0) return void this.#users.set(uri, left);
-    this.#users.delete(uri);
-    const options = { timeout: this.#timeout };
-    this.#outgoing.request("resources/unsubscribe", { uri }, options).catch(
-      ignore,
-    );
+    await this.#connection.request(method, { uri }, options).result;
   }
 }

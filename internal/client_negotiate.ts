@@ -4,12 +4,11 @@
 // revision. After any other response, or none, it sends `initialize`. A failed
 // opening leaves no process, and its error says all that the server showed.
 
-import type { Frame } from "../framing.ts";
-import {
-  ClientSession,
-  type ClientSettings,
-  modernMeta,
-} from "./client_session.ts";
+import type { Channel } from "./channel.ts";
+import type { ClientSettings } from "./client_api.ts";
+import { type ClientSession, modernMeta } from "./client_session.ts";
+import { discardChannel } from "./closing.ts";
+import { ConnectionClosedError, exitOf } from "./exit_status.ts";
 import {
   McpCode,
   Meta,
@@ -18,86 +17,81 @@ import {
   toInfo,
 } from "./mcp.ts";
 import { asObject, type JsonObject } from "./message.ts";
-import { printable } from "./report.ts";
 import { Code, RpcError } from "./rpc.ts";
-import { abortable, ignore, withTimeout } from "./wait.ts";
-import {
-  type Channel,
-  ConnectionClosedError,
-  discardChannel,
-  withStderr,
-} from "./wire.ts";
+import { abortable, ignore, isOwnTimeout, withTimeout } from "./wait.ts";
 
-export type OpenChannel = () => Channel | Promise<Channel>;
+/** How to get a new session, which has had no handshake yet. */
+export interface Opener {
+  open(): Channel | Promise<Channel>;
+  start(channel: Channel): ClientSession;
+}
 
 /** A session that is ready. */
 export interface Opened {
   session: ClientSession;
-  server: ServerDescription;
   /** False if the probe did harm: a wait, a relaunch, or a page of errors. */
   probesAgain: boolean;
 }
 
+interface Found extends Omit<Opened, "session"> {
+  server: ServerDescription;
+}
+
 /** Launches a server and negotiates with it, with a probe if `probes`. */
-export async function openSession(
-  open: OpenChannel,
+export async function negotiate(
+  opener: Opener,
   settings: ClientSettings,
-  probes: boolean,
-  signal?: AbortSignal,
+  { signal, probes = settings.versions.modern }: {
+    signal?: AbortSignal;
+    probes?: boolean;
+  },
 ): Promise<Opened> {
-  const first = await Negotiation.start(open, settings, signal);
+  const first = await openSession(opener, settings, signal);
   try {
-    return await first.run(probes, signal);
+    return await new Negotiation(first, settings).run(probes, signal);
   } catch (error) {
     // Some legacy servers exit, or stop responding, after the probe. They get
     // one more launch, without it.
     const isHarmed = error instanceof ConnectionClosedError ||
-      (isTimeout(error) && !first.cause);
+      (isOwnTimeout(error) && !first.evidence.cause);
     if (!probes || !isHarmed || settings.versions.legacy.length === 0) {
       throw error;
     }
-    const second = await Negotiation.start(open, settings, signal).catch(() => {
+    const second = await openSession(opener, settings, signal).catch(() => {
       throw signal?.aborted ? signal.reason : error;
     });
-    return await second.run(false, signal);
+    return await new Negotiation(second, settings).run(false, signal);
   }
 }
 
-/** How many lines that made no sense are quoted in an error. */
-const QUOTED_LINES = 5;
+async function openSession(
+  { open, start }: Opener,
+  { timeout, report }: ClientSettings,
+  signal?: AbortSignal,
+): Promise<ClientSession> {
+  signal?.throwIfAborted();
+  const opening = open();
+  try {
+    if (!("then" in opening)) return start(opening);
+    return start(
+      await withTimeout(abortable(opening, signal), "open", timeout),
+    );
+  } catch (error) {
+    // A channel that opens too late is closed when it comes.
+    if (!("then" in opening)) await discardChannel(opening, report);
+    else opening.then((late) => discardChannel(late, report)).catch(ignore);
+    throw error;
+  }
+}
 
 /** The handshake with one process. */
 class Negotiation {
-  /** Why the server's responses were not understood, if that is known. */
-  cause?: string;
-  readonly #nonsense: string[] = [];
-  readonly #settings: ClientSettings;
   readonly #session: ClientSession;
+  readonly #settings: ClientSettings;
 
-  static async start(
-    open: OpenChannel,
-    settings: ClientSettings,
-    signal?: AbortSignal,
-  ): Promise<Negotiation> {
-    signal?.throwIfAborted();
-    const { timeout, report } = settings;
-    const opening = open();
-    try {
-      const channel = "then" in opening
-        ? await withTimeout(abortable(opening, signal), "open", timeout)
-        : opening;
-      return new Negotiation(channel, settings);
-    } catch (error) {
-      // A channel that opens too late is closed when it comes.
-      if (!("then" in opening)) await discardChannel(opening, report);
-      else opening.then((late) => discardChannel(late, report)).catch(ignore);
-      throw error;
-    }
-  }
-
-  private constructor(channel: Channel, settings: ClientSettings) {
+  constructor(session: ClientSession, settings: ClientSettings) {
+    this.#session = session;
     this.#settings = settings;
-    this.#session = new ClientSession(channel, settings, this.#note.bind(this));
   }
 
   async run(probes: boolean, signal?: AbortSignal): Promise<Opened> {
@@ -106,17 +100,18 @@ class Negotiation {
       const found = await abortable(this.#findRevision(probes), signal);
       session.begin(found.server);
       await abortable(this.#setLogLevel(found.server), signal);
-      return { session, ...found };
+      return { session, probesAgain: found.probesAgain };
     } catch (error) {
       await session.close(new ConnectionClosedError("The client gave up"));
       if (error instanceof Error && error !== signal?.reason) {
-        await this.#addEvidence(error);
+        const exit = await exitOf(session.connection);
+        session.evidence.addTo(error, exit?.stderr);
       }
       throw error;
     }
   }
 
-  async #findRevision(probes: boolean): Promise<Omit<Opened, "session">> {
+  async #findRevision(probes: boolean): Promise<Found> {
     const { versions: { legacy }, timeout, probeTimeout } = this.#settings;
     if (!probes) {
       const server = await this.#initialize(legacy[0], true);
@@ -129,7 +124,7 @@ class Negotiation {
     } catch (error) {
       const server = await this.#initialize(
         this.#fallback(error),
-        isTimeout(error),
+        isOwnTimeout(error),
       );
       const wasCheap = error instanceof RpcError &&
         [Code.methodNotFound, McpCode.unsupportedVersion].some((code) =>
@@ -203,12 +198,12 @@ class Negotiation {
       if (shared) return await this.#offer(shared);
 
       const isVersionError = error.code === McpCode.unsupportedVersion;
-      const refusal = isVersionError ? this.#mismatch(error) : error;
-      if (!modern || !(isVersionError || mayBeModern)) throw refusal;
+      const failure = isVersionError ? this.#mismatch(error) : error;
+      if (!modern || !(isVersionError || mayBeModern)) throw failure;
       // A modern server that was slow to start, or has not been probed.
       return await this.#discover(isVersionError ? timeout : probeTimeout)
         .catch((error) => {
-          throw error instanceof ConnectionClosedError ? error : refusal;
+          throw error instanceof ConnectionClosedError ? error : failure;
         });
     }
   }
@@ -254,39 +249,6 @@ class Negotiation {
       cause,
     });
   }
-
-  #note(frame: Frame): void {
-    if (this.#nonsense.length < QUOTED_LINES) {
-      this.#nonsense.push(printable(frame.line.slice(0, 200)));
-    }
-    if (frame.ok && "result" in frame.message) {
-      this.cause ??=
-        "The server responded with the wrong id: it must echo the request's";
-    } else if (/^\s+"jsonrpc"\s*:/.test(frame.line)) {
-      this.cause ??=
-        "The server seems to pretty-print its JSON: each message must be one line";
-    }
-  }
-
-  /** Keeps the error's class and the start of its message, which callers test. */
-  async #addEvidence(error: Error): Promise<void> {
-    const hasStderr = error instanceof ConnectionClosedError;
-    const stderr = hasStderr ? "" : (await this.#session.exit())?.stderr;
-    const parts = [withStderr(error.message, stderr)];
-    if (this.cause) parts.push(`${this.cause}.`);
-    if (this.#nonsense.length > 0) {
-      parts.push("Its stdout had lines that made no sense:", ...this.#nonsense);
-    }
-    const message = parts.join("\n");
-    const stack = error.stack?.replace(error.message, () => message);
-    for (const [key, value] of Object.entries({ message, stack })) {
-      Object.defineProperty(error, key, {
-        value,
-        writable: true,
-        configurable: true,
-      });
-    }
-  }
 }
 
 function describe(
@@ -300,10 +262,6 @@ function describe(
     capabilities: { ...asObject(capabilities) } as Record<string, JsonObject>,
     instructions: typeof instructions === "string" ? instructions : undefined,
   };
-}
-
-function isTimeout(error: unknown): boolean {
-  return error instanceof DOMException && error.name === "TimeoutError";
 }
 
 function listedIn(error: RpcError): string[] {

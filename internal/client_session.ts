@@ -1,28 +1,28 @@
 // A client's conversation with one server process. It hides the revision: the
 // caller's requests and handlers look the same in all of them.
 
-import type { Frame } from "../framing.ts";
+import type { ClientSettings } from "./client_api.ts";
+import { Evidence } from "./client_evidence.ts";
 import {
   LegacyListeners,
   type Listeners,
   ModernListeners,
   type SubscriptionQueue,
 } from "./client_listen.ts";
+import type { ConnectionLike, IncomingRequest } from "./connection_types.ts";
 import {
-  type ConnectionSettings,
-  type Implementation,
-  LOG,
-  Meta,
-  type MethodHandler,
   missingCapabilities,
-  MODERN,
   needsInput,
   type Question,
-  type RequestOptions,
   runRounds,
+} from "./input_rounds.ts";
+import {
+  LOG,
+  Meta,
+  MODERN,
+  type RequestOptions,
   type ServerDescription,
   severity,
-  type SubscriptionFilter,
 } from "./mcp.ts";
 import {
   asObject,
@@ -33,115 +33,91 @@ import {
   toParams,
   toPayload,
 } from "./message.ts";
-import { flushStderr } from "./report.ts";
-import {
-  asOwnError,
-  Code,
-  type Incoming,
-  IncomingRequests,
-  isBadRequest,
-  RpcError,
-  withLongIds,
-} from "./rpc.ts";
-import { isBadResponse, OutgoingRequests } from "./rpc_outgoing.ts";
+import type { PendingRequest } from "./pending.ts";
+import { asOwnError, Code, RpcError } from "./rpc.ts";
+import { flushStderr } from "./stderr.ts";
+import { LISTEN, type SubscriptionFilter } from "./subscriptions.ts";
 import { abortable } from "./wait.ts";
-import { type Channel, type Exit, Wire } from "./wire.ts";
-import { Outbox } from "./wire_outbox.ts";
-
-/** Responds to one kind of question from a server, like a server's `Handler`. */
-export type ClientHandler = MethodHandler<{ signal: AbortSignal }>;
-
-/** A client's options, checked and with their defaults. */
-export interface ClientSettings extends ConnectionSettings {
-  info: Implementation;
-  capabilities: JsonObject;
-  handlers: Record<string, ClientHandler>;
-  timeout: number;
-  probeTimeout: number;
-  logLevel?: string;
-}
-
-/**
- * A session's life. While `probing`, it cannot know whether to respond to a
- * request. While `dying`, it reads the last output of a server that is gone.
- */
-const STATES = ["probing", "initializing", "ready", "dying", "closed"] as const;
-type State = typeof STATES[number];
 
 export class ClientSession {
-  /** Resolves when the process is gone, with the reason and how it had done. */
-  readonly closed: Promise<{ error: Error; hasWorked: boolean }>;
+  readonly connection: ConnectionLike;
+  readonly evidence: Evidence = new Evidence();
+  /** Resolves when the process is gone, with the reason. */
+  readonly closed: Promise<Error>;
+  /** What the server said about itself, once the handshake is done. */
+  server?: ServerDescription;
+  /** Whether any request has succeeded. */
+  hasWorked = false;
   readonly #settings: ClientSettings;
-  readonly #outbox: Outbox;
-  readonly #wire: Wire;
-  readonly #outgoing: OutgoingRequests;
-  readonly #incoming: IncomingRequests;
-  readonly #gone = new AbortController();
+  /** Until the probe is over, it is not known whether to respond to a request. */
   readonly #probed = Promise.withResolvers<void>();
-  #state: State = "probing";
-  #server?: ServerDescription;
   #listeners?: Listeners;
-  #hasWorked = false;
   readonly #modernMeta: JsonObject;
   /** The level below which a legacy server's logs are dropped. */
   #logLevel: unknown;
-  /** Receives each line that makes no sense, until the session is ready. */
-  #onNonsense?: (frame: Frame) => void;
 
-  constructor(
-    channel: Channel,
-    settings: ClientSettings,
-    onNonsense: (frame: Frame) => void,
-  ) {
+  constructor(connection: ConnectionLike, settings: ClientSettings) {
+    this.connection = connection;
     this.#settings = settings;
-    this.#onNonsense = onNonsense;
     this.#logLevel = settings.logLevel;
     this.#modernMeta = modernMeta(settings);
-    const outbox = this.#outbox = new Outbox(channel.writable, settings);
-    this.#outgoing = new OutgoingRequests(outbox, settings.report);
-    this.#incoming = new IncomingRequests(outbox, settings.report);
-    this.#wire = new Wire(channel, outbox, settings, this.#receive.bind(this));
-    this.closed = this.#watch();
+    this.closed = connection.closed.then(async () => {
+      connection.outbox.reportUnsent();
+      await flushStderr();
+      return connection.signal.reason;
+    });
   }
 
   /** False from the first sign that the process is gone or going. */
   get isReady(): boolean {
-    return this.#state === "ready";
+    return this.server !== undefined && this.connection.isOpen;
+  }
+
+  get isLegacy(): boolean {
+    return this.server !== undefined && !this.#isModern;
   }
 
   get #isModern(): boolean {
-    return this.#server?.protocolVersion === MODERN;
+    return this.server?.protocolVersion === MODERN;
+  }
+
+  /** Whether someone waits for the handshake, or for a request's result. */
+  get hasCaller(): boolean {
+    return !this.server || this.#calls().length > 0;
+  }
+
+  /** Settles each request for which a line of text had a likely response. */
+  useGuesses(): void {
+    for (const { id } of this.#calls()) this.connection.guesses.use(id);
+  }
+
+  #calls(): PendingRequest[] {
+    const requests = this.connection.pending.all();
+    return requests.filter(({ method }) => method !== LISTEN);
   }
 
   /** Sends a request of the handshake. Neither era lets one be cancelled. */
-  handshake(
+  async handshake(
     method: string,
     params: JsonObject,
     timeout: number,
   ): Promise<JsonObject> {
-    if (method === "initialize") this.#advance("initializing");
-    return this.#outgoing.request(method, params, {
-      timeout,
-      isUncancellable: true,
-    });
+    if (method === "initialize") this.#probed.resolve();
+    const options = { timeout, isUncancellable: true };
+    return await this.connection.request(method, params, options).result;
   }
 
   /** Ends the handshake. */
   begin(server: ServerDescription): void {
+    const { connection } = this;
     const { timeout } = this.#settings;
-    this.#server = server;
-    this.#onNonsense = undefined;
+    this.server = server;
+    this.#probed.resolve();
     this.#listeners = this.#isModern
-      ? new ModernListeners(this.#outgoing, timeout, this.#modernMeta)
-      : new LegacyListeners(
-        this.#outgoing,
-        timeout,
-        server.capabilities,
-        this.#gone.signal,
-      );
-    this.#advance("ready");
+      ? new ModernListeners(connection, timeout, this.#modernMeta)
+      : new LegacyListeners(connection, timeout, server.capabilities);
     if (this.#isModern) return;
-    this.#outbox.send({ jsonrpc: "2.0", method: "notifications/initialized" });
+    connection.send({ jsonrpc: "2.0", method: "notifications/initialized" });
   }
 
   /** Sends a request, and runs any input rounds. It has waited `spent` ms. */
@@ -162,12 +138,12 @@ export class ClientSession {
       signal,
       onProgress,
     };
-    let result = await this.#outgoing.request(method, params, call);
+    let result = await this.connection.request(method, params, call).result;
     if (method === "logging/setLevel") this.#logLevel = params?.level;
     if (this.#isModern && needsInput(result) && !options.allowInputRequired) {
       const stop = AbortSignal.any([
-        this.#gone.signal,
-        signal ?? this.#gone.signal,
+        this.connection.signal,
+        signal ?? this.connection.signal,
       ]);
       const declared = asObject(
         asObject(params?._meta)[Meta.clientCapabilities],
@@ -178,11 +154,11 @@ export class ClientSession {
         signal: stop,
         ask: (question) => this.#ask(question, declared, stop),
         retry: (params) =>
-          this.#outgoing.request(method, params, { ...call, timeout }),
+          this.connection.request(method, params, { ...call, timeout }).result,
       });
     }
     if (this.#isModern) this.#checkResultType(method, result);
-    this.#hasWorked = true;
+    this.hasWorked = true;
     return result;
   }
 
@@ -190,11 +166,11 @@ export class ClientSession {
     const params = this.#isModern
       ? toParams(given)
       : withoutEra(toParams(given));
-    const refusal = this.#outbox.refusal(`"${method}"`);
-    if (refusal) throw refusal;
-    const line = this.#outbox.notify(method, params);
-    const room = this.#outbox.roomAfter(line, `"${method}"`);
-    await (this.#outbox.full ? abortable(room, this.#gone.signal) : room);
+    const { outbox, signal } = this.connection;
+    outbox.checkRoomFor(method);
+    const line = this.connection.notify(method, params);
+    const room = outbox.roomAfter(line, `"${method}"`);
+    await (outbox.isFull ? abortable(room, signal) : room);
   }
 
   listen(filter: SubscriptionFilter, queue: SubscriptionQueue): Promise<void> {
@@ -203,51 +179,8 @@ export class ClientSession {
 
   /** Cancels what is pending, and resolves when the channel is closed. */
   async close(reason: unknown): Promise<void> {
-    this.#stop(reason);
+    this.connection.close(reason);
     await this.closed;
-  }
-
-  /** How the process ended, if that is known. */
-  exit(): Promise<Exit | undefined> {
-    return this.#wire.exit();
-  }
-
-  #advance(state: State): void {
-    if (STATES.indexOf(state) > STATES.indexOf(this.#state)) {
-      this.#state = state;
-    }
-    this.#probed.resolve();
-  }
-
-  #stop(reason: unknown, isCleanExit = false): void {
-    this.#advance("closed");
-    this.#outgoing.end(reason, isCleanExit);
-    this.#incoming.cancelAll("Connection closed");
-    this.#gone.abort(reason);
-    this.#wire.close();
-  }
-
-  async #watch(): Promise<{ error: Error; hasWorked: boolean }> {
-    const { report } = this.#settings;
-    const { signal: gone } = this.#gone;
-    const cause = await Promise.race([
-      this.#wire.interrupted(),
-      new Promise((resolve) => gone.addEventListener("abort", resolve)),
-    ]);
-    if (!gone.aborted) {
-      this.#advance("dying");
-      const error = await this.#wire.explain(cause, this.#server?.info?.name);
-      // With no caller to reject, nobody else would hear of the death.
-      const hasCaller = !this.#server ||
-        this.#outgoing.methods.some((each) => each !== "subscriptions/listen");
-      if (!hasCaller && !gone.aborted) report(error);
-      this.#outbox.abandon(); // First, so that no cancellation is written.
-      this.#stop(error, error.exitCode === 0);
-    }
-    await this.#wire.close();
-    this.#outbox.reportUnsent();
-    await flushStderr();
-    return { error: gone.reason, hasWorked: this.#hasWorked };
   }
 
   /** Adds what the revision needs, and keeps forwarded params from changing it. */
@@ -277,35 +210,11 @@ export class ClientSession {
     );
   }
 
-  /** A client never holds its input. Of bad lines, it responds only to requests. */
-  #receive(given: Frame, isCut: boolean): void {
-    const frame = withLongIds(given);
-    if (!frame.ok) {
-      const { error } = frame;
-      this.#settings.report(error);
-      this.#onNonsense?.(frame);
-      // A server that died in mid-line is reported for its death instead.
-      if (this.#outgoing.rescue(frame, isCut) || isCut) return;
-      if (isBadResponse(error)) this.#outgoing.reject(error.id, error);
-      else if (this.isReady && !this.#isModern && isBadRequest(frame)) {
-        this.#incoming.refuseLine(error);
-      }
-    } else if (!("method" in frame.message)) {
-      if (!this.#outgoing.receive(frame.message)) this.#onNonsense?.(frame);
-    } else if ("id" in frame.message) {
-      this.#incoming.run(frame.message, (request) => this.#respond(request));
-    } else this.#route(frame.message);
-  }
-
-  #route(notification: NotificationMessage): void {
+  /** Hands a notification to its subscriptions, or to the caller. */
+  route(notification: NotificationMessage): void {
     const { method, params } = notification;
-    if (
-      method === "notifications/progress" && this.#outgoing.progress(params)
-    ) return;
     if (this.#listeners?.route(notification)) return;
-    if (method === "notifications/cancelled") {
-      return this.#incoming.cancel(params);
-    }
+    if (method === "notifications/cancelled") return;
     // A legacy server may not have filtered its logs.
     const isUnwantedLog = method === LOG && !this.#isModern &&
       severity(params?.level) < severity(this.#logLevel);
@@ -313,26 +222,25 @@ export class ClientSession {
   }
 
   /** Responds to a legacy server's request. A modern client writes no response. */
-  async #respond(request: Incoming): Promise<JsonObject> {
+  async respondTo(request: IncomingRequest): Promise<JsonObject> {
     const { id, method, controller: { signal } } = request;
     const { report, capabilities } = this.#settings;
-    await this.#probed.promise;
+    const { connection } = this;
+    if (!this.server) await abortable(this.#probed.promise, signal);
     if (this.#isModern) {
       report(
         new Error(`Ignored "${method}": a modern server sends no requests`),
       );
     }
-    if (this.#isModern || this.#state === "dying" || this.#state === "closed") {
-      this.#incoming.cancel({ requestId: id });
-    }
-    const refusal = this.#outbox.refusal("an answer");
-    if (refusal) report(refusal);
+    if (this.#isModern || !connection.isOpen) connection.abortHandler(id);
+    const noRoom = connection.outbox.noRoomError("an answer");
+    if (noRoom) report(noRoom);
     signal.throwIfAborted();
-    if (refusal) throw new RpcError(Code.internalError, refusal.message);
+    if (noRoom) throw new RpcError(Code.internalError, noRoom.message);
     if (method === "ping") return {};
 
     // A person may be asked, and any request in flight may be the reason.
-    const resume = this.#outgoing.pauseTimeouts();
+    const resume = connection.pending.pauseTimeouts();
     try {
       return await abortable(this.#ask(request, capabilities, signal), signal);
     } catch (error) {
@@ -354,7 +262,7 @@ export class ClientSession {
       const message = `The client has no handler for "${method}"`;
       throw new RpcError(Code.methodNotFound, message);
     }
-    const version = this.#server?.protocolVersion ?? versions.legacy[0];
+    const version = this.server?.protocolVersion ?? versions.legacy[0];
     const missing = missingCapabilities([question], declared, version);
     if (missing) {
       const lacksPart = Object.values(missing).some((parts) =>

@@ -1,28 +1,19 @@
-// Starting and ending a child together with its descendants, on each platform.
+// Ending a child together with its descendants, on each platform.
 //
 // On POSIX the child leads a process group, which gets the signals, and a
 // watchdog ends that group if this process dies. On Windows `taskkill` ends the
 // tree. Without the permission for these, only the child itself is signalled.
 
+import type { Exit } from "./channel.ts";
+import { isWindows, mayRun } from "./platform.ts";
 import { delay, ignore, settlesWithin } from "./wait.ts";
-import type { Exit } from "./wire.ts";
 
 /** How often to look for the end of a group, which raises no event. */
 const TICK = 10;
 
-export function isWindows(): boolean {
-  return globalThis.Deno?.build.os === "windows";
-}
-
 /** Whether a child can lead a group. Signalling one needs all of `--allow-run`. */
 export function mayLeadGroup(): boolean {
   return !isWindows() && mayRun();
-}
-
-/** Asks without a prompt. With no `command`, it asks for every program. */
-function mayRun(command?: string): boolean {
-  return Deno.permissions.querySync({ name: "run", command }).state ===
-    "granted";
 }
 
 export class ProcessTree {
@@ -145,35 +136,4 @@ function startWatchdog(group: number): (() => Promise<void>) | undefined {
   } catch {
     return undefined;
   }
-}
-
-/**
- * The names to try for a program, in order. Windows finds `npx.cmd` for `npx`,
- * but not for a path such as `C:\nodejs\npx`.
- */
-export function programsToTry(program: string): string[] {
-  const isBarePath = /[\\/]/.test(program) &&
-    !/\.(exe|com|cmd|bat)$/i.test(program);
-  return isWindows() && isBarePath
-    ? [program, `${program}.cmd`, `${program}.bat`]
-    : [program];
-}
-
-/** Names the fix for a launch error that only Windows has, or returns `text`. */
-export function explainOnWindows(
-  program: string,
-  args: readonly string[],
-  text: string,
-): string {
-  if (/os error (193|216)/.test(text)) {
-    const fix = /\.ps1$/i.test(program)
-      ? 'launch "powershell" with "-File" and its path in args'
-      : 'launch its interpreter, such as "node" or "deno", with its path in args';
-    return `Windows cannot run this kind of file; ${fix}`;
-  }
-  if (/batch file/i.test(text) && args.some((arg) => /[\r\n]/.test(arg))) {
-    return "a batch file cannot take an argument with a newline; " +
-      "pass that text in env or a file, or launch the program behind it";
-  }
-  return text;
 }

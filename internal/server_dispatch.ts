@@ -3,78 +3,26 @@
 // Modern `_meta` makes a request modern, whatever came before it. Any other is
 // legacy, once `initialize` has come. Handlers see no difference.
 
+import type {
+  ConnectionLike,
+  IncomingRequest,
+  Outcome,
+} from "./connection_types.ts";
 import {
-  type ConnectionSettings,
-  type Implementation,
-  LOG_LEVELS,
-  McpCode,
-  Meta,
-  type MethodHandler,
   missingCapabilities,
-  MODERN,
   needsInput,
   type Question,
   questionsOf,
   runRounds,
-  severity,
-  toInfo,
-} from "./mcp.ts";
+} from "./input_rounds.ts";
+import { LOG_LEVELS, McpCode, Meta, MODERN, severity, toInfo } from "./mcp.ts";
 import { asObject, isObject, type JsonObject, toPayload } from "./message.ts";
-import {
-  asOwnError,
-  Code,
-  type Incoming,
-  isChosenError,
-  type Outcome,
-  RpcError,
-} from "./rpc.ts";
-import type { OutgoingRequests } from "./rpc_outgoing.ts";
-import type { Caller, Context, Notifier } from "./server_notify.ts";
+import { asOwnError, Code, isChosenError, RpcError } from "./rpc.ts";
+import { CAPABILITY, type Handler, type ServerSettings } from "./server_api.ts";
+import { type Caller, Notifier } from "./server_notify.ts";
+import { LISTEN } from "./subscriptions.ts";
 
-/**
- * Handles one method, and returns a plain object. To choose an error's code,
- * throw an `RpcError`. `params` may have a narrower type, which nothing checks.
- */
-export type Handler = MethodHandler<Context>;
-
-/** The private key of the server's `Report` in a context, for typed tools. */
-export const REPORT: unique symbol = Symbol("report");
-
-/** What a server offers: its options, checked and with their defaults. */
-export interface Service
-  extends Pick<ConnectionSettings, "versions" | "report"> {
-  info: Implementation;
-  capabilities: JsonObject;
-  instructions?: string;
-  handlers: Record<string, Handler>;
-  /** False only if the server lists its capabilities without `logging`. */
-  mayLog: boolean;
-}
-
-/** The methods that the library handles, for which a handler is an error. */
-export const BUILT_IN = [
-  "server/discover",
-  "subscriptions/listen",
-  "initialize",
-  "ping",
-  "resources/subscribe",
-  "resources/unsubscribe",
-];
-
-/** The capability that each standard method needs. */
-const CAPABILITY = new Map([
-  ["tools/list", "tools"],
-  ["tools/call", "tools"],
-  ["prompts/list", "prompts"],
-  ["prompts/get", "prompts"],
-  ["resources/list", "resources"],
-  ["resources/templates/list", "resources"],
-  ["resources/read", "resources"],
-  ["completion/complete", "completions"],
-  ["logging/setLevel", "logging"],
-]);
-
-/** The methods that revision 2026-07-28 removed, beside some of `BUILT_IN`. */
+/** The methods that revision 2026-07-28 removed, of those that a handler may have. */
 const REMOVED = ["logging/setLevel", "tasks/list", "tasks/result"];
 
 /** The only requests whose result may ask for input. */
@@ -90,47 +38,35 @@ const CACHEABLE = new Set([
   "resources/read",
 ]);
 
-/** Changes are always offered, since `server.notify` can always send them. */
-export function impliedCapabilities(methods: string[]): JsonObject {
-  const features: Record<string, JsonObject> = {
-    tools: { listChanged: true },
-    prompts: { listChanged: true },
-    resources: { listChanged: true, subscribe: true },
-  };
-  const names = methods.flatMap((method) => CAPABILITY.get(method) ?? []);
-  return Object.fromEntries(names.map((name) => [name, features[name] ?? {}]));
-}
-
 export class Dispatcher {
-  readonly #service: Service;
-  readonly #notifier: Notifier;
-  readonly #outgoing: OutgoingRequests;
+  readonly notifier: Notifier;
+  readonly #connection: ConnectionLike;
+  readonly #settings: ServerSettings;
   readonly #resultMeta: JsonObject;
-  /** Set by `initialize`. */
-  #legacyCaller?: Caller;
 
-  constructor(
-    service: Service,
-    notifier: Notifier,
-    outgoing: OutgoingRequests,
-  ) {
-    this.#service = service;
-    this.#notifier = notifier;
-    this.#outgoing = outgoing;
-    this.#resultMeta = { [Meta.serverInfo]: service.info };
+  constructor(connection: ConnectionLike, settings: ServerSettings) {
+    this.notifier = new Notifier(connection, settings);
+    this.#connection = connection;
+    this.#settings = settings;
+    this.#resultMeta = { [Meta.serverInfo]: settings.info };
   }
 
-  handle(request: Incoming): Outcome {
+  /** Returns a request's result. A subscription has none until it ends. */
+  handle(request: IncomingRequest): Outcome | undefined {
     const meta = asObject(request.params._meta);
     const isModern = meta[Meta.protocolVersion] !== undefined ||
       meta[Meta.clientCapabilities] !== undefined;
-    return isModern && this.#service.versions.modern
+    return isModern && this.#settings.versions.modern
       ? this.#handleModern(request, modernCaller(meta))
       : this.#handleLegacy(request);
   }
 
+  endSubscriptions(): void {
+    this.notifier.endSubscriptions((result) => this.#stamp(LISTEN, result));
+  }
+
   /** Adds what every modern result must have. */
-  stamp(method: string, result: JsonObject): JsonObject {
+  #stamp(method: string, result: JsonObject): JsonObject {
     const stamped = { ...result };
     stamped.resultType ??= "complete";
     // A forwarded result names the server that made it, so ours comes last.
@@ -141,21 +77,19 @@ export class Dispatcher {
       if (!CACHEABLE.has(method)) return stamped;
       stamped.ttlMs = toTtl(result.ttlMs);
       stamped.cacheScope ??= "private";
-    } else if (!needsInput(result) && !this.#service.capabilities.extensions) {
+    } else if (!needsInput(result) && !this.#settings.capabilities.extensions) {
       throw new TypeError(`Cannot send resultType "${result.resultType}"`);
     }
     return stamped;
   }
 
-  #handleModern(request: Incoming, caller: Caller): Outcome {
+  #handleModern(request: IncomingRequest, caller: Caller): Outcome | undefined {
     const { method } = request;
-    if (method === "subscriptions/listen") {
-      return this.#notifier.listen(request);
-    }
+    if (method === LISTEN) return void this.notifier.listen(request);
     if (method === "server/discover") {
-      const { capabilities, instructions } = this.#service;
+      const { capabilities, instructions } = this.#settings;
       const supportedVersions = [MODERN];
-      return this.stamp(method, {
+      return this.#stamp(method, {
         supportedVersions,
         capabilities,
         instructions,
@@ -163,57 +97,54 @@ export class Dispatcher {
     }
     if (REMOVED.includes(method)) throw methodNotFound(method);
     const handler = this.#find(method);
-    const context = this.#withReport(
-      this.#notifier.createContext(request, caller),
-    );
-    return settle(
+    const context = this.notifier.createContext(request, caller);
+    return chain(
       () => handler(request.params, context),
-      (result) => this.stamp(method, checkResult(method, result, caller)),
+      (result) => this.#stamp(method, checkResult(method, result, caller)),
       modernError,
     );
   }
 
-  #handleLegacy(request: Incoming): Outcome {
+  #handleLegacy(request: IncomingRequest): Outcome {
     const { method, params } = request;
-    const { versions, capabilities, handlers, mayLog } = this.#service;
+    const { versions, capabilities, handlers, mayLog } = this.#settings;
     if (method === "initialize") return this.#initialize(params);
     if (method === "ping" && versions.legacy.length > 0) return {};
     if (method === "server/discover" && !versions.modern) {
       throw methodNotFound(method);
     }
-    if (!this.#legacyCaller) throw noEra(versions);
+    const caller = this.notifier.legacyClient;
+    if (!caller) throw noEra(versions);
     if (
       method === "resources/subscribe" || method === "resources/unsubscribe"
     ) {
       if (!asObject(capabilities.resources).subscribe) {
         throw methodNotFound(method);
       }
-      return this.#notifier.changeLegacyUris(request);
+      return this.notifier.changeLegacyUris(request);
     }
     if (method === "logging/setLevel" && mayLog) {
-      this.#notifier.setLegacyLogLevel(params.level);
+      this.notifier.setLegacyLogLevel(params.level);
       if (!Object.hasOwn(handlers, method)) return {};
     }
-    return this.#runLegacy(request, this.#legacyCaller);
+    return this.#runLegacy(request, caller);
   }
 
   /** A legacy client knows no `input_required`, so the rounds are run here. */
-  #runLegacy(request: Incoming, caller: Caller): Outcome {
+  #runLegacy(request: IncomingRequest, caller: Caller): Outcome {
     const { method, params, controller: { signal } } = request;
     const handler = this.#find(method);
     const lastSent = { progress: -Infinity };
     const runOnce = (params: JsonObject): Outcome =>
-      settle(
+      chain(
         () =>
           handler(
             params,
-            this.#withReport(
-              this.#notifier.createContext(request, caller, lastSent),
-            ),
+            this.notifier.createContext(request, caller, lastSent),
           ),
         (result) => checkResult(method, result, caller),
       );
-    return settle(() => runOnce(params), (first) => {
+    return chain(() => runOnce(params), (first) => {
       const result = first as JsonObject;
       if (!needsInput(result)) return result;
       const ask = (question: Question): Promise<JsonObject> =>
@@ -228,12 +159,9 @@ export class Dispatcher {
   ): Promise<JsonObject> {
     // Only the legacy form of a URL elicitation has an id.
     if (params.mode === "url") params.elicitationId ??= crypto.randomUUID();
+    const options = { timeout: Infinity, signal }; // A person may be asked.
     try {
-      // A person may be asked, so there is no timeout.
-      return await this.#outgoing.request(method, params, {
-        timeout: Infinity,
-        signal,
-      });
+      return await this.#connection.request(method, params, options).result;
     } catch (error) {
       // The caller gets its handler's error, as it does in the modern era.
       throw asOwnError(error);
@@ -241,7 +169,7 @@ export class Dispatcher {
   }
 
   #initialize(params: JsonObject): JsonObject {
-    const { info, capabilities, instructions, versions } = this.#service;
+    const { info, capabilities, instructions, versions } = this.#settings;
     const requested = params.protocolVersion;
     if (versions.legacy.length === 0) throw unsupportedVersion(requested);
     if (typeof requested !== "string") {
@@ -250,22 +178,16 @@ export class Dispatcher {
     const protocolVersion = versions.legacy.includes(requested)
       ? requested
       : versions.legacy[0];
-    this.#legacyCaller = {
+    this.notifier.addLegacyClient({
       protocolVersion,
       clientCapabilities: asObject(params.capabilities),
       clientInfo: toInfo(params.clientInfo),
-    };
-    this.#notifier.addLegacyClient(protocolVersion);
+    });
     return { protocolVersion, capabilities, serverInfo: info, instructions };
   }
 
-  #withReport(context: Context & { [REPORT]?: unknown }): Context {
-    context[REPORT] = this.#service.report;
-    return context;
-  }
-
   #find(method: string): Handler {
-    const { handlers, capabilities } = this.#service;
+    const { handlers, capabilities } = this.#settings;
     if (!Object.hasOwn(handlers, method)) throw methodNotFound(method);
     const name = CAPABILITY.get(method);
     if (name && !capabilities[name]) {
@@ -276,7 +198,7 @@ export class Dispatcher {
 }
 
 /** Like a promise chain, but stays synchronous if `run` is, which is faster. */
-function settle(
+function chain(
   run: () => unknown,
   finish: (result: unknown) => Outcome,
   translate: (error: unknown) => unknown = (error) => error,
@@ -358,7 +280,7 @@ function modernError(error: unknown): unknown {
   return new RangeError(`Cannot send reserved error code ${code}: ${message}`);
 }
 
-function noEra({ modern, legacy }: Service["versions"]): RpcError {
+function noEra({ modern, legacy }: ServerSettings["versions"]): RpcError {
   const fixes = [];
   if (legacy.length > 0) fixes.push('send "initialize" first');
   if (modern) {

@@ -1,52 +1,20 @@
 // What a server sends besides responses: progress, logs, changes and other
 // notifications. Each goes only where the client's revision allows it.
 
+import type { ConnectionLike, IncomingRequest } from "./connection_types.ts";
+import { LOG, LOG_LEVELS, Meta, MODERN, severity } from "./mcp.ts";
+import { asObject, isId, type JsonObject, toParams } from "./message.ts";
+import { Code, RpcError } from "./rpc.ts";
+import { type Context, REPORT, type ServerSettings } from "./server_api.ts";
 import {
   ACKNOWLEDGED,
-  type Implementation,
   isChange,
   isFilter,
-  LOG,
-  LOG_LEVELS,
-  Meta,
-  MODERN,
-  severity,
-  SupportedFilter,
+  Subscribers,
+  type SubscriptionFilter,
+  supportedPart,
   UPDATED,
-} from "./mcp.ts";
-import {
-  asObject,
-  isId,
-  type JsonObject,
-  type RequestId,
-  toParams,
-} from "./message.ts";
-import type { Report } from "./report.ts";
-import { Code, type Incoming, RpcError } from "./rpc.ts";
-import type { Progress } from "./rpc_outgoing.ts";
-import type { Outbox } from "./wire_outbox.ts";
-
-/** What a handler knows of its request, and what it can send meanwhile. */
-export interface Context {
-  /** The request's id. An integer past 2^53 is given as a string. */
-  readonly id: RequestId;
-  /** Aborts when the client cancels, or when a shutdown can wait no longer. */
-  readonly signal: AbortSignal;
-  /** The revision that the client speaks. */
-  readonly protocolVersion: string;
-  /** What the client declared that it can do. */
-  readonly clientCapabilities: JsonObject;
-  /** For display only: a client can claim any name. */
-  readonly clientInfo?: Implementation;
-  /** Reports progress, if the client asked for that and is reading. */
-  progress(progress: Progress): void;
-  /**
-   * Sends a notification that belongs to this request, and waits while too
-   * much output is unwritten. A change, such as
-   * `notifications/tools/list_changed`, goes to the subscribers instead.
-   */
-  notify(method: string, params?: object): Promise<void>;
-}
+} from "./subscriptions.ts";
 
 /** Who made a request. */
 export type Caller = Pick<
@@ -71,18 +39,19 @@ const EVERY_LIST = {
 const MAX_URIS = 100_000;
 
 export class Notifier {
-  readonly #outbox: Outbox;
-  readonly #capabilities: JsonObject;
-  readonly #report: Report;
-  readonly #subscriptions = new Map<Incoming, SupportedFilter>();
+  /** Set by `initialize`. */
+  legacyClient?: Caller;
+  readonly #connection: ConnectionLike;
+  readonly #settings: ServerSettings;
+  readonly #filters = new Map<IncomingRequest, SubscriptionFilter>();
+  readonly #subscribers = new Subscribers<IncomingRequest>();
   /** A legacy client gets every list's changes, and those of the URIs it names. */
-  #legacy?: { version: string; filter: SupportedFilter };
+  #legacy = new Subscribers<"client">();
   #legacyLogLevel = -1;
 
-  constructor(outbox: Outbox, capabilities: JsonObject, report: Report) {
-    this.#outbox = outbox;
-    this.#capabilities = capabilities;
-    this.#report = report;
+  constructor(connection: ConnectionLike, settings: ServerSettings) {
+    this.#connection = connection;
+    this.#settings = settings;
   }
 
   /** Sends a notification that belongs to no request, to whoever may get it. */
@@ -98,7 +67,7 @@ export class Notifier {
     }
     if (isChange(method)) this.#publish(method, params);
     else if (this.#legacyTakes(method, params)) this.#send(method, params);
-    await this.#outbox.room();
+    await this.#connection.outbox.room();
   }
 
   /**
@@ -106,10 +75,10 @@ export class Notifier {
    * under its token, which a legacy request shares among its input rounds.
    */
   createContext(
-    request: Incoming,
+    request: IncomingRequest,
     caller: Caller,
     lastSent = { progress: -Infinity },
-  ): Context {
+  ): Context & { [REPORT]: unknown } {
     const { signal } = request.controller;
     let latest = -Infinity;
     let offset = 0;
@@ -119,14 +88,17 @@ export class Notifier {
       protocolVersion: caller.protocolVersion,
       clientCapabilities: caller.clientCapabilities,
       clientInfo: caller.clientInfo,
+      [REPORT]: this.#settings.report,
 
       progress: ({ progress, total, message }) => {
         const { progressToken } = asObject(request.params._meta);
-        if (!request.open || !isId(progressToken)) return;
+        if (!this.#connection.isRunning(request) || !isId(progressToken)) {
+          return;
+        }
         if (!(Number.isFinite(progress) && progress > latest)) {
           const problem =
             `Cannot report progress ${progress}: it must increase`;
-          return this.#report(new RangeError(problem));
+          return this.#settings.report(new RangeError(problem));
         }
         // A round that counts from the start again goes on from the last one.
         if (latest === -Infinity && progress <= lastSent.progress) {
@@ -136,7 +108,7 @@ export class Notifier {
         lastSent.progress = progress += offset;
         if (typeof total === "number") total += offset;
         // The next report says more than this one, so a backlog can do without.
-        if (this.#outbox.full) return;
+        if (this.#connection.outbox.isFull) return;
         this.#send(PROGRESS, { progressToken, progress, total, message });
       },
 
@@ -149,28 +121,27 @@ export class Notifier {
           ? method !== LOG || wantsLog(request, params?.level)
           : this.#legacyTakes(method, params);
         if (isChange(method)) this.#publish(method, params);
-        else if (request.open && isTaken) this.#send(method, params);
-        await this.#outbox.room(signal);
+        else if (this.#connection.isRunning(request) && isTaken) {
+          this.#send(method, params);
+        }
+        await this.#connection.outbox.room(signal);
       },
     };
   }
 
   /** Handles `subscriptions/listen`, whose response comes only at the end. */
-  listen(request: Incoming): Promise<never> {
+  listen(request: IncomingRequest): void {
     const asked = request.params.notifications;
     if (!isFilter(asked)) {
       const message = 'Cannot listen: "notifications" is not a filter';
       throw new RpcError(Code.invalidParams, message);
     }
-    const filter = new SupportedFilter(asked, this.#capabilities);
-    this.#subscriptions.set(request, filter);
-    request.controller.signal.onabort = () =>
-      this.#subscriptions.delete(request);
-    this.#outbox.notify(
-      ACKNOWLEDGED,
-      tag(request, { notifications: filter.value }),
-    );
-    return new Promise(() => {});
+    const filter = supportedPart(asked, this.#settings.capabilities);
+    this.#filters.set(request, filter);
+    this.#subscribers.add(request, filter);
+    request.controller.signal.onabort = () => this.#forget(request);
+    const params = tag(request, { notifications: filter });
+    this.#connection.notify(ACKNOWLEDGED, params);
   }
 
   /**
@@ -178,39 +149,42 @@ export class Notifier {
    * another for a cancellation. In this order a client that expects either
    * sees a clean end.
    */
-  endSubscriptions(
-    respond: (request: Incoming, result: JsonObject) => void,
-  ): void {
-    for (const request of this.#subscriptions.keys()) {
-      respond(request, tag(request));
-      this.#outbox.notify(
-        "notifications/cancelled",
-        tag(request, { requestId: request.wireId }),
-      );
+  endSubscriptions(stamp: (result: JsonObject) => JsonObject): void {
+    for (const request of this.#filters.keys()) {
+      this.#forget(request);
+      this.#connection.respond(request, stamp(tag(request)));
+      const params = tag(request, { requestId: request.wireId });
+      this.#connection.notify("notifications/cancelled", params);
     }
-    this.#subscriptions.clear();
-    if (this.#legacy) this.#legacy.filter = new SupportedFilter({}, {});
+    this.#legacy = new Subscribers();
+  }
+
+  #forget(request: IncomingRequest): void {
+    this.#subscribers.delete(request, this.#filters.get(request)!);
+    this.#filters.delete(request);
   }
 
   /** Starts notifying a legacy client, which has sent `initialize`. */
-  addLegacyClient(version: string): void {
-    const filter = this.#legacy?.filter ??
-      new SupportedFilter(EVERY_LIST, this.#capabilities);
-    this.#legacy = { version, filter };
+  addLegacyClient(caller: Caller): void {
+    this.legacyClient = caller;
+    const { capabilities } = this.#settings;
+    this.#legacy.add("client", supportedPart(EVERY_LIST, capabilities));
   }
 
   /** Handles `resources/subscribe` and `resources/unsubscribe`. */
-  changeLegacyUris({ method, params: { uri } }: Incoming): JsonObject {
-    const { filter } = this.#legacy!;
+  changeLegacyUris({ method, params: { uri } }: IncomingRequest): JsonObject {
     if (typeof uri !== "string") {
       throw new RpcError(Code.invalidParams, '"uri" must be a string');
     }
-    if (method === "resources/unsubscribe") filter.uris.delete(uri);
-    else if (filter.uris.size < MAX_URIS) filter.addUri(uri);
-    else {throw new RpcError(
-        Code.internalError,
-        `Cannot subscribe: the limit of ${MAX_URIS} URIs is reached`,
-      );}
+    const filter = { resourceSubscriptions: [uri] };
+    if (method === "resources/unsubscribe") {
+      this.#legacy.delete("client", filter);
+    } else if (this.#legacy.uriCount < MAX_URIS) {
+      this.#legacy.add("client", filter);
+    } else {
+      const limit = `the limit of ${MAX_URIS} URIs is reached`;
+      throw new RpcError(Code.internalError, `Cannot subscribe: ${limit}`);
+    }
     return {};
   }
 
@@ -226,9 +200,9 @@ export class Notifier {
   }
 
   #legacyTakes(method: string, params?: JsonObject): boolean {
-    if (!this.#legacy) return false;
+    if (!this.legacyClient) return false;
     if (method === LOG) return severity(params?.level) >= this.#legacyLogLevel;
-    return this.#legacy.version === "2025-11-25" ||
+    return this.legacyClient.protocolVersion === "2025-11-25" ||
       !ONLY_IN_2025_11_25.includes(method);
   }
 
@@ -237,32 +211,31 @@ export class Notifier {
     if (method === UPDATED && typeof params?.uri !== "string") {
       throw new TypeError(`Cannot notify "${method}": "uri" must be a string`);
     }
-    for (const [request, filter] of this.#subscriptions) {
-      if (filter.matches(method, params)) {
-        this.#send(method, tag(request, params));
-      }
+    for (const request of this.#subscribers.find(method, params)) {
+      this.#send(method, tag(request, params));
     }
-    if (this.#legacy?.filter.matches(method, params)) {
-      this.#send(method, params);
-    }
+    if (this.#legacy.find(method, params).size > 0) this.#send(method, params);
   }
 
   /** A refusal is reported, not thrown: this limit is for those who never await. */
   #send(method: string, params?: JsonObject): void {
-    const refusal = this.#outbox.refusal(`"${method}"`);
-    if (refusal) this.#report(refusal);
-    else this.#outbox.notify(method, params);
+    const error = this.#connection.outbox.noRoomError(`"${method}"`);
+    if (error) this.#settings.report(error);
+    else this.#connection.notify(method, params);
   }
 }
 
 /** A modern request gets logs only from the level that it names. */
-function wantsLog({ params }: Incoming, level: unknown): boolean {
+function wantsLog({ params }: IncomingRequest, level: unknown): boolean {
   const least = severity(asObject(params._meta)[Meta.logLevel]);
   return least !== -1 && severity(level) >= least;
 }
 
 /** All subscriptions share one wire, so each message names its own. */
-function tag({ wireId }: Incoming, payload: JsonObject = {}): JsonObject {
+function tag(
+  { wireId }: IncomingRequest,
+  payload: JsonObject = {},
+): JsonObject {
   const _meta = { ...asObject(payload._meta), [Meta.subscriptionId]: wireId };
   return { ...payload, _meta };
 }

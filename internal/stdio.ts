@@ -5,8 +5,8 @@
 // plain reads and writes.
 
 import type { Socket, SocketConstructorOpts } from "node:net";
+import { type Channel, streamOfReads } from "./channel.ts";
 import { ignore } from "./wait.ts";
-import { type Channel, streamOfReads } from "./wire.ts";
 
 /** The way to the real stdin and stdout, kept from before the guard. */
 export interface Stdio {
@@ -50,20 +50,6 @@ export function isOwnStdio(channel: Channel): boolean {
 export function exitSoon(hasFailed: boolean): void {
   if (hasFailed) Deno.exitCode ||= 1;
   Deno.unrefTimer(setTimeout(() => Deno.exit(), EXIT_DELAY));
-}
-
-/** Writes all of `bytes` to stderr. A closed stderr is no reason to crash. */
-export function writeStderrSync(bytes: Uint8Array): number {
-  for (let done = 0; done < bytes.length;) {
-    try {
-      done += Deno.stderr.writeSync(bytes.subarray(done));
-    } catch (error) {
-      if ((error as { code?: string }).code !== "EAGAIN") break;
-      // A full non-blocking pipe: wait a millisecond, as a blocking one would.
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-    }
-  }
-  return bytes.length;
 }
 
 export function openStdin(stdio: Stdio): ReadableStream<Uint8Array> {

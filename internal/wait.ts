@@ -83,11 +83,23 @@ export async function withTimeout<T>(
   throw timeoutError(method, timeout);
 }
 
-/** The error of a request that got no response in time. */
-export function timeoutError(method: string, timeout: number): DOMException {
-  const message =
-    `No answer to "${method}" within the timeout of ${timeout} ms`;
-  return new DOMException(message, "TimeoutError");
+const ownTimeouts = new WeakSet<object>();
+
+/** The error of a request that got no response within the time of `option`. */
+export function timeoutError(
+  method: string,
+  time: number,
+  option = "timeout",
+): DOMException {
+  const message = `No answer to "${method}" within the ${option} of ${time} ms`;
+  const error = new DOMException(message, "TimeoutError");
+  ownTimeouts.add(error);
+  return error;
+}
+
+/** Whether `timeoutError` made this. A caller's signal can time out too. */
+export function isOwnTimeout(reason: unknown): reason is DOMException {
+  return reason instanceof DOMException && ownTimeouts.has(reason);
 }
 
 /** Resolves after `time` milliseconds, or rejects with the signal's reason. */
@@ -137,6 +149,18 @@ export function abortable<T>(
     promise.then(resolve, reject).finally(unwatch);
     if (signal.aborted) abort();
   });
+}
+
+/** Rejects with the reason of the first signal that aborts. */
+export async function firstAbort(...signals: AbortSignal[]): Promise<never> {
+  const done = Promise.withResolvers<never>();
+  try {
+    return await Promise.race(
+      signals.map((signal) => abortable(done.promise, signal)),
+    );
+  } finally {
+    done.reject(); // Ends the watch on the other signals.
+  }
 }
 
 /** Handles a rejection that does not matter, as from closing a closed pipe. */

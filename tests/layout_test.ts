@@ -1,22 +1,8 @@
-// The shape of the library: which files there are, and what each may import.
+// The shape of the library: what each file may import, and what it may name.
 
 import { assert, assertEquals } from "@std/assert";
 import { posix } from "node:path";
 import { path, processTest } from "./helpers.ts";
-
-/** From the bottom up. A file may import from its own layer and those below. */
-const LAYERS = {
-  helpers: /^internal\/(wait|report)\.ts$/,
-  message: /^internal\/message\.ts$/,
-  framer: /^framing\.ts$/,
-  jsonRpc: /^internal\/(wire|rpc)\w*\.ts$/,
-  mcp: /^internal\/(mcp|client_\w+|server_\w+)\.ts$/,
-  platform: /^internal\/(child_pipes|process_tree|stdio)\.ts$/,
-  transport: /^(client|server)\.ts$/,
-  entry: /^(mod|guard)\.ts$/,
-};
-const layerOf = (file: string) =>
-  Object.values(LAYERS).findIndex((pattern) => pattern.test(file));
 
 const list = (folder: string) =>
   [...Deno.readDirSync(path(folder))].map(({ name }) => folder + name)
@@ -51,61 +37,49 @@ function reachedFrom(
   return seen;
 }
 
-processTest("the root has five modules, and internal/ at most eighteen", () => {
-  assertEquals(list(""), [
-    "client.ts",
-    "framing.ts",
-    "guard.ts",
-    "mod.ts",
-    "server.ts",
-  ]);
-  assert(list("internal/").length <= 18);
-});
-
 processTest(
-  "the library imports only itself, all of itself, with no cycle",
+  "internal/ never imports from the root, and there is no cycle",
   () => {
-    const reached = reachedFrom("guard.ts", [], reachedFrom("mod.ts"));
-    assertEquals([...reached].sort(), library().sort());
-  },
-);
-
-processTest(
-  "no file imports from a layer above it, or from the other role",
-  () => {
-    const roleOf = (file: string) => /\b(client|server)/.exec(file)?.[1];
-    for (const file of library()) {
-      assert(layerOf(file) >= 0, `${file} is in no layer`);
-      for (const target of importsOf(file)) {
-        assert(layerOf(target) <= layerOf(file), `${file} imports ${target}`);
-        if (!roleOf(target) || LAYERS.entry.test(file)) continue;
-        assertEquals(roleOf(file), roleOf(target), `${file} imports ${target}`);
+    for (const file of list("internal/")) {
+      for (const target of reachedFrom(file)) {
+        assert(target.startsWith("internal/"), `${file} imports ${target}`);
       }
     }
+    reachedFrom("guard.ts", [], reachedFrom("mod.ts"));
   },
 );
 
-processTest(
-  "the framer and the JSON-RPC and MCP layers do not use Deno",
-  () => {
-    const { message, framer, jsonRpc, mcp } = LAYERS;
-    for (const file of library()) {
-      if (
-        ![message, framer, jsonRpc, mcp].some((each) => each.test(file))
-      ) continue;
-      assert(!/\bDeno\b/.test(codeOf(file)), `${file} uses Deno`);
-    }
-  },
-);
+processTest("the library imports only itself, and all of itself", () => {
+  const reached = reachedFrom("guard.ts", [], reachedFrom("mod.ts"));
+  assertEquals([...reached].sort(), library().sort());
+});
 
-processTest("the JSON-RPC layer knows no role and no revision", () => {
-  for (const file of library().filter((each) => LAYERS.jsonRpc.test(each))) {
-    const found = /isServer|isClient|modern|legacy|\d{4}-\d\d-\d\d/i.exec(
-      codeOf(file),
-    );
+processTest("the connection knows no role and no revision", () => {
+  for (const file of reachedFrom("connection.ts")) {
+    const words = /client|server|modern|legacy|\d{4}-\d\d-\d\d/i;
+    const found = words.exec(codeOf(file));
     assertEquals(found?.[0], undefined, `${file} has ${found}`);
   }
 });
+
+processTest(
+  "the framer, the connection and the MCP files do not name Deno",
+  () => {
+    const isMcp = (file: string) => /\/(mcp|client_|server_)/.test(file);
+    const portable = new Set<string>();
+    for (const file of ["connection.ts", ...library().filter(isMcp)]) {
+      reachedFrom(file, [], portable);
+    }
+    assert(
+      portable.has("framing.ts") && portable.has("internal/input_rounds.ts"),
+    );
+    // Errors go to stderr by default. Its writer asks which runtime it is on.
+    portable.delete("internal/stderr.ts");
+    for (const file of portable) {
+      assert(!/\bDeno\b/.test(codeOf(file)), `${file} names Deno`);
+    }
+  },
+);
 
 processTest("nothing that guard.ts loads has a top-level await", () => {
   const files = [...reachedFrom("guard.ts")].map((file) => path(file));

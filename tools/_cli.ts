@@ -2,7 +2,7 @@
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
 import { isObject } from "../internal/message.ts";
-import { isWindows } from "../internal/process_tree.ts";
+import { isWindows } from "../internal/platform.ts";
 import { printable, toError } from "../internal/report.ts";
 import { settlesWithin } from "../internal/wait.ts";
 import type { Command, JsonObject } from "../mod.ts";

@@ -1,14 +1,8 @@
 // The members that the spec's schema requires of results and notifications, in
 // each revision. A member that is not named here may have any value.
 
-import {
-  ACKNOWLEDGED,
-  LOG,
-  LOG_LEVELS,
-  Meta,
-  MODERN,
-  UPDATED,
-} from "../internal/mcp.ts";
+import { ACKNOWLEDGED, UPDATED } from "../internal/subscriptions.ts";
+import { LOG, LOG_LEVELS, Meta, MODERN } from "../internal/mcp.ts";
 import { asObject, isObject } from "../internal/message.ts";
 
 /** Returns the paths at which a value is not valid. */

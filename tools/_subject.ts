@@ -4,11 +4,8 @@
 // seen.
 
 import { Buffer } from "node:buffer";
-import {
-  mayLeadGroup,
-  ProcessTree,
-  programsToTry,
-} from "../internal/process_tree.ts";
+import { startProgram } from "../internal/launch_options.ts";
+import { mayLeadGroup, ProcessTree } from "../internal/process_tree.ts";
 import { delay, ignore, pace, settlesWithin } from "../internal/wait.ts";
 import type { Command } from "../mod.ts";
 import { type Line, readLine } from "./_line.ts";
@@ -192,23 +189,13 @@ function mayBeMessage({ buffer, byteOffset, length }: Uint8Array): boolean {
     Buffer.from(buffer, byteOffset, length).includes(name);
 }
 
-function spawn(
-  { command, args = [] }: Command,
-  detached: boolean,
-): Deno.ChildProcess {
-  let failure;
-  for (const program of programsToTry(command)) {
-    try {
-      return new Deno.Command(program, {
-        args: [...args],
-        detached,
-        stdin: "piped",
-        stdout: "piped",
-        stderr: "piped",
-      }).spawn();
-    } catch (error) {
-      failure = error;
-    }
-  }
-  throw failure;
+function spawn(command: Command, detached: boolean): Deno.ChildProcess {
+  return startProgram(command, (program) =>
+    new Deno.Command(program, {
+      args: [...command.args ?? []],
+      detached,
+      stdin: "piped",
+      stdout: "piped",
+      stderr: "piped",
+    }).spawn());
 }

@@ -1,6 +1,6 @@
 // Stands between a host and its server, and records their three streams.
 
-import { isWindows } from "../internal/process_tree.ts";
+import { isWindows } from "../internal/platform.ts";
 import { ignore, pace, settlesWithin } from "../internal/wait.ts";
 import { claimStdio, launch } from "../mod.ts";
 import { Capture, type CaptureRecord } from "./_capture.ts";

@@ -1,23 +1,22 @@
 // The one writer of a connection, and the owner of its flow control. Lines go
 // out whole and in order.
 //
-// `send` never waits. A producer that can wait calls `room` afterwards, and one
-// that can be refused asks `refusal` first. A write costs far more than a line,
-// so the lines of one turn share a write.
+// `add` never waits. A producer that can wait calls `room` afterwards, and one
+// that can be refused calls `checkRoomFor` first. A write costs far more than a
+// line, so the lines of one turn share a write.
 
-import {
-  formatMessage,
-  type JsonObject,
-  type Message,
-  problemWith,
-} from "./message.ts";
+import { Line, LineQueue } from "./line_queue.ts";
 import type { Report } from "./report.ts";
 import { abortable, ignore, onAbort, pace } from "./wait.ts";
+
+export type { Line };
 
 /** Past this many unwritten characters the outbox is full: producers wait. */
 const FULL = 32 * 1024 * 1024;
 /** Past either of these it refuses requests and notifications. */
 const CEILING = { characters: 16 * FULL, lines: 1_000_000 };
+/** It breaks after this many requests in a row have arrived while it is full. */
+const MAX_RESPONSES_WHILE_FULL = 100_000;
 
 /**
  * A write shows progress only when all of it is taken. So writes are as small
@@ -31,21 +30,8 @@ const PROOF = 160 * 1024;
 /** Patience is counted in ticks, so time when this process is stopped is free. */
 const TICK = 250;
 
-/** The sizes, in characters and in values, that `copyIfLight` goes by. */
-const LONG = 64 * 1024;
-const MAX_COPIED = 100;
-
 const encoder = new TextEncoder();
 const scratch = new Uint8Array(PROVEN_READER.piece);
-
-/** A message in the queue. */
-export interface Line {
-  content: string | Message;
-  /** About the length of its text. */
-  readonly size: number;
-  /** Whether it is a notification that its sender takes for delivered. */
-  isPromised?: boolean;
-}
 
 export class Outbox {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
@@ -55,11 +41,11 @@ export class Outbox {
   readonly #broken = Promise.withResolvers<unknown>();
 
   /** The lines of which no byte has left, and the one that is part written. */
-  readonly #queue = new Set<Line>();
+  readonly #queue = new LineQueue();
   #current?: { line: Line; rest: string };
   #unwritten = 0;
-  #lastSize = 0;
-  #promised = 0;
+  #counted = 0;
+  #responsesWhileFull = 0;
   #writing?: Promise<void>;
   readonly #waitingForRoom = new Set<() => void>();
 
@@ -85,18 +71,24 @@ export class Outbox {
     return this.#broken.promise;
   }
 
-  get full(): boolean {
+  get isFull(): boolean {
     return this.#state === "open" && this.#unwritten > FULL;
   }
 
-  /** How many of the notifications from `notify` have not been written. */
+  /** How many of the counted notifications have not been written. */
   get unsentNotifications(): number {
-    return this.#promised;
+    return this.#counted;
   }
 
-  /** The error for a new request or notification, if it must not be queued. */
-  refusal(what: string): Error | undefined {
-    if (!this.full) return undefined;
+  /** Throws if a new request or notification must not be queued. */
+  checkRoomFor(method: string): void {
+    const error = this.isFull && this.noRoomError(`"${method}"`);
+    if (error) throw error;
+  }
+
+  /** The error that `checkRoomFor` would throw, if any. */
+  noRoomError(what: string): Error | undefined {
+    if (!this.isFull) return undefined;
     if (this.#stalled.signal.aborted) return notReadingError(what);
     const { characters, lines } = CEILING;
     if (this.#unwritten <= characters && this.#queue.size <= lines) return;
@@ -106,35 +98,41 @@ export class Outbox {
     );
   }
 
-  /** Queues a message, or throws with nothing queued if it has no JSON form. */
-  send(message: Message): Line {
-    // Trying to copy is slow, so only a run of long lines that must wait does it.
-    const mayCopy = this.#lastSize > LONG && this.#unwritten > LONG;
-    const copy = mayCopy ? copyIfLight(message) : undefined;
-    const text = copy ? "" : formatMessage(message);
-    const line = copy ?? { content: text, size: text.length };
+  /**
+   * Call this for each request that arrives. A response cannot be refused, so a
+   * side that never holds its input has only this to bound them. Breaking the
+   * connection also ends the wait of whoever sent the requests.
+   */
+  expectResponse(): void {
+    this.#responsesWhileFull = this.isFull ? this.#responsesWhileFull + 1 : 0;
+    if (this.#responsesWhileFull > MAX_RESPONSES_WHILE_FULL) {
+      this.abandon(notReadingError("an answer"));
+    }
+  }
+
+  /** Queues a message's text. Once the outbox is sealed or broken, it drops it. */
+  add(text: string): Line {
+    const line = new Line(text);
     if (this.#state !== "open") return line;
-    this.#queue.add(line);
-    this.#unwritten += line.size;
-    this.#lastSize = line.size;
+    this.#queue.push(line);
+    this.#unwritten += text.length;
     this.#writing ??= this.#write();
-    if (this.full) this.#watchReader();
+    if (this.isFull) this.#watchReader();
     return line;
   }
 
-  /** Queues a notification, and counts it until it is written. */
-  notify(method: string, params?: JsonObject): Line {
-    const line = this.send({ jsonrpc: "2.0", method, params });
-    line.isPromised = true;
-    this.#promised++;
+  /** Counts a notification that was just added, until it is written. */
+  count(line: Line): Line {
+    line.isCounted = true;
+    this.#counted++;
     return line;
   }
 
   /** Takes back a line of which no byte has left. Returns whether it could. */
   withdraw(line: Line): boolean {
     if (!this.#queue.delete(line)) return false;
-    this.#unwritten -= line.size;
-    if (line.isPromised) this.#promised--;
+    this.#unwritten -= line.text.length;
+    if (line.isCounted) this.#counted--;
     this.#wakeProducers();
     return true;
   }
@@ -144,7 +142,7 @@ export class Outbox {
    * sometimes waits for a turn, so that a loop around it lets timers run.
    */
   room(signal?: AbortSignal): Promise<void> {
-    if (!this.full || signal?.aborted) return pace() ?? Promise.resolve();
+    if (!this.isFull || signal?.aborted) return pace() ?? Promise.resolve();
     return new Promise((resolve) => {
       const wake = (): void => {
         this.#waitingForRoom.delete(wake);
@@ -160,7 +158,7 @@ export class Outbox {
   async roomAfter(line: Line, what: string): Promise<void> {
     const { signal } = this.#stalled;
     await this.room(signal);
-    if (!this.full || !signal.aborted) return;
+    if (!this.isFull || !signal.aborted) return;
     this.withdraw(line);
     throw notReadingError(what);
   }
@@ -183,10 +181,20 @@ export class Outbox {
     });
   }
 
+  /**
+   * Accepts no more lines and writes the rest, which so takes a finite time.
+   * Returns the error of a write, if one has failed.
+   */
+  async sealAndFlush(): Promise<unknown> {
+    this.#seal();
+    await this.flush();
+    return await Promise.race([this.broken, undefined]);
+  }
+
   /** Reports the notifications that were accepted and never written. */
   reportUnsent(): void {
-    if (this.#promised === 0) return;
-    const count = `${this.#promised} of the notifications`;
+    if (this.#counted === 0) return;
+    const count = `${this.#counted} of the notifications`;
     this.#report(new Error(`The connection ended before ${count} were sent`));
   }
 
@@ -196,7 +204,7 @@ export class Outbox {
   }
 
   /** Accepts no more lines. */
-  seal(): void {
+  #seal(): void {
     if (this.#state !== "open") return;
     this.#state = "sealed";
     this.#stopWatching();
@@ -205,7 +213,7 @@ export class Outbox {
 
   /** Accepts no more lines, and closes the stream after the last one. */
   async end(beforeClose: () => Promise<void>): Promise<void> {
-    this.seal();
+    this.#seal();
     await this.#writing;
     await beforeClose();
     await this.#writer.close().catch(ignore);
@@ -231,10 +239,10 @@ export class Outbox {
     await undefined; // Lets the rest of this turn's lines join the write.
     try {
       while (this.#current || this.#queue.size > 0) {
-        const { bytes, promised } = this.#nextPiece();
+        const { bytes, counted } = this.#nextPiece();
         this.#written += bytes.length;
         await this.#writer.write(bytes);
-        this.#promised -= promised;
+        this.#counted -= counted;
         this.#renewPatience();
         this.#wakeProducers();
         if (this.#current || this.#queue.size > 0) await pace();
@@ -247,15 +255,14 @@ export class Outbox {
   }
 
   /** Encodes lines, or part of one, until a piece is full. */
-  #nextPiece(): { bytes: Uint8Array; promised: number } {
+  #nextPiece(): { bytes: Uint8Array; counted: number } {
     // At shutdown, seeing a slow reader's progress matters more than speed.
     const { piece } = this.#state === "open" ? this.#reader : NEW_READER;
     const end = piece - 1; // The last byte is kept for an LF.
-    const lines = this.#queue.values();
     let length = 0;
-    let promised = 0;
+    let counted = 0;
     while (length < end) {
-      this.#current ??= this.#begin(lines.next().value);
+      this.#current ??= this.#beginLine();
       if (!this.#current) break;
       const { line, rest } = this.#current;
       const start = rest.slice(0, end + 1); // One more than can ever fit.
@@ -268,25 +275,21 @@ export class Outbox {
         break;
       }
       scratch[length++] = 0x0a;
-      if (line.isPromised) promised++;
+      if (line.isCounted) counted++;
       this.#current = undefined;
     }
-    return { bytes: scratch.slice(0, length), promised };
+    return { bytes: scratch.slice(0, length), counted };
   }
 
-  #begin(line: Line | undefined): { line: Line; rest: string } | undefined {
+  #beginLine(): { line: Line; rest: string } | undefined {
+    const line = this.#queue.shift();
     if (!line) return undefined;
-    this.#queue.delete(line);
-    const { content } = line;
-    const rest = typeof content === "string" ? content : formatMessage(content);
-    line.content = ""; // Its request keeps the line until the response comes.
-    this.#unwritten += rest.length - line.size;
-    this.#tap?.("out", rest);
-    return { line, rest };
+    this.#tap?.("out", line.text);
+    return { line, rest: line.text };
   }
 
   #wakeProducers(): void {
-    if (!this.full) this.#waitingForRoom.forEach((wake) => wake());
+    if (!this.isFull) this.#waitingForRoom.forEach((wake) => wake());
   }
 
   #renewPatience(): void {
@@ -307,33 +310,8 @@ export class Outbox {
   }
 }
 
-/**
- * A message that is mostly a few long strings can wait as a copy that shares
- * them, where its JSON would double their memory. Returns nothing for any other.
- */
-function copyIfLight(message: Message): Line | undefined {
-  let size = 0;
-  let values = 0;
-  function copy(value: unknown): unknown {
-    if (typeof value === "string") size += value.length;
-    if (++values > MAX_COPIED || value === null) return value;
-    if (["string", "number", "boolean", "undefined"].includes(typeof value)) {
-      return value;
-    }
-    if (Array.isArray(value)) {
-      return (values += value.length) > MAX_COPIED ? value : value.map(copy);
-    }
-    if (Object.getPrototypeOf(value) !== Object.prototype) values = Infinity;
-    const members = Object.entries(value!).slice(0, MAX_COPIED);
-    return Object.fromEntries(members.map(([key, each]) => [key, copy(each)]));
-  }
-  const content = copy(message) as Message;
-  const isLight = values <= MAX_COPIED && size > LONG && !problemWith(content);
-  return isLight ? { content, size } : undefined;
-}
-
 /** The error for what cannot be sent because the reader has stalled. */
-export function notReadingError(what: string): Error {
+function notReadingError(what: string): Error {
   return new Error(
     `Cannot send ${what}: the other side has stopped reading, and ` +
       `unwritten output is over the limit of ${FULL} characters`,

@@ -1,0 +1,91 @@
+// JSON text, where `JSON.parse` alone is not enough: a limit on depth, integers
+// past 2^53, and objects inside other text. Each scan takes linear time.
+
+export const TOO_DEEP: unique symbol = Symbol("too deep");
+
+/** Returns the value of JSON text, `TOO_DEEP`, or undefined if it is not JSON. */
+export function parseJson(json: string, maxDepth: number): unknown {
+  // A failed parse is slow, and the first character rules out most stray text.
+  if (json[0] !== "{" && !/^\s*(?:[-{["\d]|true|false|null)/.test(json)) return;
+  if (json.length <= 2 * maxDepth) return tryParse(json); // Two brackets a level.
+  // The text is checked first: on a long line of `[`, a parse takes gigabytes.
+  return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : tryParse(json);
+}
+
+/** Returns the value of JSON text, or undefined if it is not JSON. */
+export function tryParse(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+function nestsDeeperThan(limit: number, line: string): boolean {
+  let depth = 0;
+  for (let index = 0; index < line.length; index++) {
+    const char = line[index];
+    if (char === '"') index = endOfString(line, index);
+    else if (char === "}" || char === "]") depth--;
+    else if ((char === "{" || char === "[") && ++depth > limit) return true;
+  }
+  return false;
+}
+
+function endOfString(line: string, start: number): number {
+  let end = line.indexOf('"', start + 1);
+  while (end !== -1 && isEscaped(line, end)) end = line.indexOf('"', end + 1);
+  return end === -1 ? line.length : end;
+}
+
+/** Whether an odd number of backslashes stands before `text[index]`. */
+function isEscaped(text: string, index: number): boolean {
+  let start = index;
+  while (text[start - 1] === "\\") start--;
+  return (index - start) % 2 === 1;
+}
+
+/** Yields the start and end of each outermost `{...}` in `line`, last first. */
+export function* findObjects(line: string): Generator<[number, number]> {
+  let end = 0;
+  let depth = 0;
+  let inString = false;
+  for (let index = line.length - 1; index >= 0; index--) {
+    const char = line[index];
+    if (depth > 0 && char === '"' && !isEscaped(line, index)) {
+      inString = !inString;
+    } else if (inString) continue;
+    else if (char === "}" && depth++ === 0) end = index + 1;
+    else if (char === "{" && depth > 0 && --depth === 0) yield [index, end];
+  }
+}
+
+// Integers past 2^53
+
+/** The part of `JSON` that reads and writes a number's exact digits. */
+export const exactJson = JSON as unknown as {
+  rawJSON(digits: string): number;
+  isRawJSON(value: unknown): boolean;
+  parse(
+    text: string,
+    reviver: (key: string, value: unknown, at: { source?: string }) => unknown,
+  ): Record<string, unknown>;
+};
+
+/** Whether `value` is an integer that `JSON.parse` may have rounded. */
+export function isRounded(value: unknown): boolean {
+  return Number.isInteger(value) && !Number.isSafeInteger(value);
+}
+
+/** Parses an object, with `convert(digits)` for each integer past 2^53. */
+export function parseExactly(
+  json: string,
+  convert: (digits: string) => unknown,
+): Record<string, unknown> {
+  if (!/\d{16}/.test(json)) return JSON.parse(json);
+  return exactJson.parse(
+    json,
+    (_, value, { source = "" }) =>
+      isRounded(value) && /^-?\d+$/.test(source) ? convert(source) : value,
+  );
+}
