@@ -163,6 +163,12 @@ function moveDescriptors(stdio: Stdio): void {
   stdio.read = async (buffer) =>
     await transfer(libc, "read", input, buffer) || null;
   stdio.write = (bytes) => transfer(libc, "write", output, bytes);
+  // `deno run --watch` runs the new code in this process, which moves them again.
+  addEventListener("unload", () => {
+    if (!stdio.mayReload) return;
+    libc.dup2(input, 0);
+    libc.dup2(output, 1);
+  });
 }
 
 guardStdout();

@@ -1,8 +1,9 @@
 // A line that is not a message: the error that says why, and whose request or
 // response it was meant to be, so that the right request can fail.
 
-import { tryParse } from "./json.ts";
+import { findObjects, tryParse } from "./json.ts";
 import { EMPTY_PROBLEM, isId, isObject, type RequestId } from "./message.ts";
+import { excerpt } from "./quote.ts";
 
 /** Why a line was refused. */
 export type FramingErrorKind =
@@ -90,7 +91,10 @@ export function notJson(line: string): BadLine {
     ? "it has Content-Length header framing, but MCP uses one message a line"
     : "it is not JSON";
   const kind = isHeader ? "header" : "syntax";
-  return refuse(line, kind, problem, guessEnvelope(line));
+  // The id may be at the end, unless the line was cut off inside some value.
+  const isWhole = line[0] === "{" && line.includes('"id"') &&
+    findObjects(line).next().value?.[0] === 0;
+  return refuse(line, kind, problem, guessEnvelope(line, isWhole ? line : ""));
 }
 
 /** `problem` is the rule of JSON-RPC that `value` breaks. */
@@ -113,8 +117,7 @@ function refuse(
   problem: string,
   envelope: Envelope,
 ): BadLine {
-  const start = line.length > 200 ? `${line.slice(0, 200)}...` : line;
-  const message = `Cannot read line: ${problem}: ${start}`;
+  const message = `Cannot read line: ${problem}: ${excerpt(line)}`;
   // Skip the stack trace: it shows only the decoder, and it is slow to make.
   const { stackTraceLimit } = Error;
   Reflect.set(Error, "stackTraceLimit", 0);

@@ -46,21 +46,12 @@ export function isSocket(channel: Channel): channel is Socket {
 /** A socket's own `readable` closes both directions at EOF. This one does not. */
 export function inputOf(channel: Channel): ReadableStream<Uint8Array> {
   if (!isSocket(channel)) return channel.readable;
-  return streamOfReads((buffer) => channel.read(buffer));
-}
-
-/** Makes a stream from a function that fills a buffer, or returns null at EOF. */
-export function streamOfReads(
-  read: (buffer: Uint8Array) => Promise<number | null>,
-  cancel?: () => void,
-): ReadableStream<Uint8Array> {
   const buffer = new Uint8Array(64 * 1024);
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const length = await read(buffer);
+      const length = await channel.read(buffer);
       if (length === null) controller.close();
       else controller.enqueue(buffer.slice(0, length));
     },
-    cancel,
   }, { highWaterMark: 0 });
 }

@@ -16,12 +16,12 @@ const TAIL = 8192;
 /** A longer line reaches the callback in pieces of this many characters. */
 const LONGEST_LINE = 65_536;
 
-/** Reads `stream` to its end, passes it on to `target`, and returns its tail. */
-export async function drainStderr(
+/** Reads `stream` to its end, passes it on to `target`, and keeps its tail. */
+export function drainStderr(
   stream: ReadableStream<Uint8Array>,
   target: Command["stderr"] = "inherit",
   report: Report,
-): Promise<string> {
+): { tail(): string; done: Promise<void> } {
   const sink = target === "inherit" ? ownStderr() : target;
   const bytes = typeof sink === "object"
     ? forwardBytes(sink, report)
@@ -31,17 +31,20 @@ export async function drainStderr(
     : undefined;
   const decoder = new TextDecoder();
   let tail = "";
-  for await (const chunk of stream) {
-    const text = decoder.decode(chunk, { stream: true });
-    tail = (tail + text).slice(-TAIL);
-    await bytes?.push(chunk);
-    await lines?.push(text);
-    await pace();
+  async function drain(): Promise<void> {
+    for await (const chunk of stream) {
+      const text = decoder.decode(chunk, { stream: true });
+      tail = (tail + text).slice(-TAIL);
+      await bytes?.push(chunk);
+      await lines?.push(text);
+      await pace();
+    }
+    const last = decoder.decode();
+    tail = (tail + last).slice(-TAIL);
+    await lines?.end(last);
+    await bytes?.end();
   }
-  const last = decoder.decode();
-  await lines?.end(last);
-  await bytes?.end();
-  return (tail + last).slice(-TAIL);
+  return { tail: () => tail, done: drain() };
 }
 
 /** What `sink` cannot keep up with is dropped and counted. */

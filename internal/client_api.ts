@@ -18,6 +18,7 @@ import {
   type JsonObject,
   type NotificationMessage,
 } from "./message.ts";
+import { catchAndReport } from "./report.ts";
 import type { SubscriptionFilter } from "./subscriptions.ts";
 
 /** How to start a server. */
@@ -94,11 +95,13 @@ export interface ConnectOptions extends ConnectionOptions {
   probeTimeout?: number;
   /** Whether to relaunch a server that has died. Defaults to true. */
   restart?: boolean;
+  /** Called after the handshake of each launch but the first. */
+  onRestart?: (server: ServerDescription) => void;
   /** Aborts connecting. It has no effect afterwards. */
   signal?: AbortSignal;
 }
 
-/** A connection to a server, made by `connect`. */
+/** A connection to a server. */
 export interface Client extends AsyncDisposable {
   /** What the server said about itself. A restart can change it. */
   readonly server: ServerDescription;
@@ -119,7 +122,8 @@ export interface Client extends AsyncDisposable {
   ): Promise<Result>;
   /**
    * Sends a notification. It waits while too much output is unwritten, and
-   * rejects if the server then stops reading.
+   * rejects if the server then stops reading. A failure also goes to `onError`,
+   * so it need not be awaited.
    */
   notify(method: string, params?: object): Promise<void>;
   /** Subscribes to changes, and resolves when the server has acknowledged. */
@@ -129,6 +133,23 @@ export interface Client extends AsyncDisposable {
   ): Promise<Subscription>;
   /** Cancels what is pending and ends the server. It may be called again. */
   close(): Promise<void>;
+}
+
+/**
+ * What `connect` returns. Its own members are declared as optional, so that a
+ * plain {@linkcode Client}, such as a test double, can still stand in for it.
+ */
+export interface ConnectedClient extends Client {
+  /** The id of the server's process. Undefined while none runs. */
+  readonly pid?: number;
+  /**
+   * `restart(): Promise<void>` ends the server's process as `close` would, and
+   * resolves when it is gone. Requests in flight reject. The next request
+   * launches the server again with no backoff, and an open subscription does so
+   * at once. It works with `restart: false` too, and rejects after `close`.
+   */
+  // deno-lint-ignore no-explicit-any -- No other optional member can be called.
+  restart?: any;
 }
 
 /**
@@ -159,6 +180,7 @@ export interface ClientSettings extends ConnectionSettings {
   probeTimeout: number;
   logLevel?: string;
   restart: boolean;
+  onRestart(server: ServerDescription): void;
 }
 
 export function checkConnectOptions(options: ConnectOptions): ClientSettings {
@@ -173,8 +195,9 @@ export function checkConnectOptions(options: ConnectOptions): ClientSettings {
   const implied = Object.keys(handlers)
     .filter((method) => INPUT_CAPABILITY.has(method))
     .map((method) => [INPUT_CAPABILITY.get(method), {}]);
+  const common = checkConnectionOptions(options);
   return {
-    ...checkConnectionOptions(options),
+    ...common,
     info: options.info ?? { name: "mcp-stdio", version: "0.1.0" },
     capabilities: { ...(options.capabilities ?? Object.fromEntries(implied)) },
     handlers,
@@ -182,5 +205,6 @@ export function checkConnectOptions(options: ConnectOptions): ClientSettings {
     probeTimeout: checkLimit("probeTimeout", options.probeTimeout ?? 5000),
     logLevel,
     restart: options.restart ?? true,
+    onRestart: catchAndReport(options.onRestart, "onRestart", common.report),
   };
 }

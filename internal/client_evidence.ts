@@ -3,33 +3,70 @@
 import type { BadLine } from "./bad_lines.ts";
 import { ConnectionClosedError, withStderr } from "./exit_status.ts";
 import type { ResponseMessage } from "./message.ts";
-import { printable } from "./report.ts";
+import { excerpt, printable } from "./quote.ts";
+import { isOwnTimeout } from "./wait.ts";
 
 /** How many lines that made no sense are quoted in an error. */
 const QUOTED_LINES = 5;
+
+/** Why a handshake can time out, when the server is not simply silent. */
+const Cause = {
+  wrongId: "The server responded with the wrong id: it must echo the request's",
+  prettyPrint:
+    "The server seems to pretty-print its JSON: each message must be one line",
+  noNewline: "The server responded, but wrote no newline after its message",
+  late: "The server responded only after its stdin was closed: it must flush " +
+    "stdout after each message. If it is just slow to start, raise timeout",
+} as const;
+
+const SLOW_START = "If the server is just slow to start, raise timeout, " +
+  "and probeTimeout if it speaks the modern revision";
+
+/**
+ * No server sends a request of the handshake, so one that comes is our own.
+ * Returns the error for that.
+ */
+export function echoError(method: string): Error | undefined {
+  if (method !== "server/discover" && method !== "initialize") return undefined;
+  return new Error(
+    `Cannot connect: our "${method}" request came back. The server's stdio ` +
+      "echoes, as a terminal does: remove -t from ssh or docker run",
+  );
+}
 
 export class Evidence {
   /** Why the server's responses were not understood, if that is known. */
   cause?: string;
   readonly #nonsense: string[] = [];
+  #isLate = false;
 
   noteUnknownId(response: ResponseMessage, line: string): void {
     this.#quote(line);
     if (!("result" in response)) return;
-    this.cause ??=
-      "The server responded with the wrong id: it must echo the request's";
+    this.cause ??= Cause.wrongId;
+  }
+
+  /** Notes a response that came after its request had timed out. */
+  noteLate(): void {
+    this.#isLate = true;
   }
 
   noteBadLine({ line }: BadLine): void {
     this.#quote(line);
     if (!/^\s+"jsonrpc"\s*:/.test(line)) return;
-    this.cause ??=
-      "The server seems to pretty-print its JSON: each message must be one line";
+    this.cause ??= Cause.prettyPrint;
+  }
+
+  /** Call this after a timeout, once the server is gone and all of it is read. */
+  explainTimeout(hadUnfinishedResponse: boolean): void {
+    if (hadUnfinishedResponse) this.cause ??= Cause.noNewline;
+    if (this.#isLate) this.cause ??= Cause.late;
   }
 
   #quote(line: string): void {
     if (this.#nonsense.length >= QUOTED_LINES) return;
-    this.#nonsense.push(printable(line.slice(0, 200)));
+    const text = printable(excerpt(line));
+    if (text) this.#nonsense.push(text);
   }
 
   /** Keeps the error's class and the start of its message, which callers test. */
@@ -37,6 +74,7 @@ export class Evidence {
     const hasStderr = error instanceof ConnectionClosedError;
     const parts = [withStderr(error.message, hasStderr ? "" : stderr)];
     if (this.cause) parts.push(`${this.cause}.`);
+    else if (isOwnTimeout(error)) parts.push(`${SLOW_START}.`);
     if (this.#nonsense.length > 0) {
       parts.push("Its stdout had lines that made no sense:", ...this.#nonsense);
     }

@@ -6,7 +6,7 @@
 
 import type { Subscription } from "./client_api.ts";
 import type { ConnectionLike } from "./connection_types.ts";
-import { Meta } from "./mcp.ts";
+import { Meta, SHUTTING_DOWN } from "./mcp.ts";
 import {
   asObject,
   type JsonObject,
@@ -20,7 +20,13 @@ import {
   type SubscriptionFilter,
   supportedPart,
 } from "./subscriptions.ts";
-import { firstAbort, ignore, withTimeout } from "./wait.ts";
+import {
+  abortable,
+  firstAbort,
+  ignore,
+  settlesWithin,
+  withTimeout,
+} from "./wait.ts";
 
 const MAX_QUEUED = 10_000;
 
@@ -111,8 +117,13 @@ export interface Listeners {
   route(notification: NotificationMessage): boolean;
 }
 
-/** The reason that stands for a server's clean end of a subscription. */
-const ENDED = Symbol("ended");
+/**
+ * How long a process that has ended a subscription is given to exit: in general,
+ * and if it said that it is shutting down, which can take two grace periods.
+ */
+const EXIT_WAIT = { usual: 2000, announced: 15_000 };
+/** The reason that stands for a server's cancellation of a subscription. */
+const CANCELLED = Symbol("cancelled");
 
 export class ModernListeners implements Listeners {
   readonly #connection: ConnectionLike;
@@ -135,32 +146,49 @@ export class ModernListeners implements Listeners {
     const options = { timeout: Infinity, signal: queue.signal };
     const { id, result } = this.#connection.request(LISTEN, params, options);
     const acknowledged = Promise.withResolvers<void>();
+    let isShuttingDown = false;
     this.#byId.set(id, (notification) => {
-      if (notification.method === ACKNOWLEDGED) acknowledged.resolve();
-      queue.push(notification);
+      const { method, params } = notification;
+      if (method === "notifications/cancelled") {
+        isShuttingDown = params?.reason === SHUTTING_DOWN;
+        return void this.#connection.reject(id, CANCELLED);
+      }
+      if (method === ACKNOWLEDGED) acknowledged.resolve();
+      if (this.#connection.pending.get(id)) queue.push(notification);
+    });
+    const ended = result.catch((reason) => {
+      if (reason !== CANCELLED) throw reason;
     });
     try {
-      await withTimeout(
-        Promise.race([acknowledged.promise, result]),
-        LISTEN,
-        this.#timeout,
-      );
-      await result;
-    } catch (reason) {
-      if (reason !== ENDED) throw reason;
+      const first = Promise.race([acknowledged.promise, ended]);
+      await withTimeout(first, LISTEN, this.#timeout);
+      await ended;
+      if (!queue.isOpen) return;
+      await this.#outliveProcess(EXIT_WAIT.usual, queue);
+      if (isShuttingDown) {
+        await this.#outliveProcess(EXIT_WAIT.announced, queue);
+      }
     } finally {
       this.#byId.delete(id);
     }
   }
 
+  /**
+   * A server that gets SIGTERM ends its subscriptions and exits. That is a death
+   * like any other, and this throws its error, so that they are renewed.
+   */
+  async #outliveProcess(time: number, queue: SubscriptionQueue): Promise<void> {
+    const { channel, interrupted, signal } = this.#connection;
+    if (!channel.status) return;
+    await settlesWithin(time, abortable(interrupted, queue.signal));
+    if (!this.#connection.isOpen) await firstAbort(signal, queue.signal);
+  }
+
   route(notification: NotificationMessage): boolean {
     const { requestId, _meta } = asObject(notification.params);
-    if (notification.method === "notifications/cancelled") {
-      const id = toNumber(requestId);
-      if (this.#byId.has(id)) this.#connection.reject(id, ENDED);
-      return true;
-    }
-    const id = asObject(_meta)[Meta.subscriptionId];
+    const id = notification.method === "notifications/cancelled"
+      ? requestId
+      : asObject(_meta)[Meta.subscriptionId];
     this.#byId.get(toNumber(id))?.(notification);
     return id !== undefined;
   }

@@ -1,14 +1,15 @@
 // Opens a session: launches a server, and finds the revision to speak with it.
 //
 // The client probes with `server/discover`. A modern response decides the
-// revision. After any other response, or none, it sends `initialize`. A failed
-// opening leaves no process, and its error says all that the server showed.
+// revision. After any other response it sends `initialize`. It does so after a
+// silence too, but then the probe stays open, since the server may only be slow.
+// A failed opening leaves no process, and its error says all that it showed.
 
 import type { Channel } from "./channel.ts";
 import type { ClientSettings } from "./client_api.ts";
 import { type ClientSession, modernMeta } from "./client_session.ts";
 import { discardChannel } from "./closing.ts";
-import { ConnectionClosedError, exitOf } from "./exit_status.ts";
+import { ConnectionClosedError, stderrOf } from "./exit_status.ts";
 import {
   McpCode,
   Meta,
@@ -18,7 +19,19 @@ import {
 } from "./mcp.ts";
 import { asObject, type JsonObject } from "./message.ts";
 import { Code, RpcError } from "./rpc.ts";
-import { abortable, ignore, isOwnTimeout, withTimeout } from "./wait.ts";
+import {
+  abortable,
+  ignore,
+  isOwnTimeout,
+  settlesWithin,
+  timeoutError,
+  withTimeout,
+} from "./wait.ts";
+
+/** How long a response that has come may wait for its newline. */
+const NEWLINE_WAIT = 1000;
+/** How long after the probe's result the response to `initialize` may come. */
+const OFFER_WAIT = 1000;
 
 /** How to get a new session, which has had no handshake yet. */
 export interface Opener {
@@ -97,15 +110,19 @@ class Negotiation {
   async run(probes: boolean, signal?: AbortSignal): Promise<Opened> {
     const session = this.#session;
     try {
-      const found = await abortable(this.#findRevision(probes), signal);
-      session.begin(found.server);
-      await abortable(this.#setLogLevel(found.server), signal);
-      return { session, probesAgain: found.probesAgain };
+      const finding = this.#findRevision(probes);
+      const { server, probesAgain } = await abortable(finding, signal);
+      session.begin(server);
+      await abortable(this.#setLogLevel(server), signal);
+      return { session, probesAgain };
     } catch (error) {
+      const hadUnfinishedResponse = session.hasUnfinishedResponse;
       await session.close(new ConnectionClosedError("The client gave up"));
+      if (isOwnTimeout(error)) {
+        session.evidence.explainTimeout(hadUnfinishedResponse);
+      }
       if (error instanceof Error && error !== signal?.reason) {
-        const exit = await exitOf(session.connection);
-        session.evidence.addTo(error, exit?.stderr);
+        session.evidence.addTo(error, await stderrOf(session.connection));
       }
       throw error;
     }
@@ -113,28 +130,51 @@ class Negotiation {
 
   async #findRevision(probes: boolean): Promise<Found> {
     const { versions: { legacy }, timeout, probeTimeout } = this.#settings;
-    if (!probes) {
-      const server = await this.#initialize(legacy[0], true);
-      return { server, probesAgain: server.protocolVersion === MODERN };
+    if (!probes) return found(await this.#initialize(legacy[0], true));
+    // With no era to fall back on, there is nothing to race the probe against.
+    const mayRace = legacy.length > 0;
+    const probe = this.#discover(mayRace ? Infinity : timeout);
+    if (mayRace && !await this.#endsWithin(probeTimeout, probe)) {
+      return found(await this.#race(probe));
     }
     try {
-      // With no era to fall back on, there is no reason to give up early.
-      const limit = legacy.length > 0 ? probeTimeout : timeout;
-      return { server: await this.#discover(limit), probesAgain: true };
+      return found(await probe);
     } catch (error) {
-      const server = await this.#initialize(
-        this.#fallback(error),
-        isOwnTimeout(error),
-      );
       const wasCheap = error instanceof RpcError &&
         [Code.methodNotFound, McpCode.unsupportedVersion].some((code) =>
           code === error.code
         );
-      return {
-        server,
-        probesAgain: wasCheap || server.protocolVersion === MODERN,
-      };
+      const version = this.#fallback(error);
+      return found(await this.#initialize(version, false), wasCheap);
     }
+  }
+
+  /** Whether the probe gets its response in time. Throws if it never can. */
+  async #endsWithin(limit: number, probe: Promise<unknown>): Promise<boolean> {
+    const session = this.#session;
+    if (await settlesWithin(limit, probe)) return true;
+    if (session.useGuesses()) return true;
+    if (!session.hasUnfinishedResponse) return false;
+    if (await settlesWithin(NEWLINE_WAIT, probe)) return true;
+    throw timeoutError("server/discover", limit, "probeTimeout");
+  }
+
+  /** Sends `initialize` behind a probe that is still open. The first to succeed wins. */
+  async #race(probe: Promise<ServerDescription>): Promise<ServerDescription> {
+    const { versions: { legacy }, probeTimeout } = this.#settings;
+    const offer = this.#offer(legacy[0]);
+    const first = await Promise.race([probe.catch(() => offer), offer])
+      .catch((error) => this.#recover(error, legacy[0], true));
+    if (first.protocolVersion !== MODERN) return first;
+
+    // A server of both eras has accepted `initialize` too. Some keep to that.
+    await settlesWithin(Math.min(probeTimeout, OFFER_WAIT), offer);
+    const accepted = await Promise.race([offer, undefined]).catch(ignore);
+    if (!accepted) return first;
+    return await this.#discover(probeTimeout).catch((error) => {
+      if (error instanceof ConnectionClosedError) throw error;
+      return error instanceof RpcError ? accepted : first;
+    });
   }
 
   /** The revision to offer after a failed probe. Throws if none may be. */
@@ -180,32 +220,38 @@ class Negotiation {
   }
 
   /** Opens a legacy session, unless the server proves modern after all. */
-  async #initialize(
+  #initialize(
+    version: string,
+    mayBeModern: boolean,
+  ): Promise<ServerDescription> {
+    return this.#offer(version)
+      .catch((error) => this.#recover(error, version, mayBeModern));
+  }
+
+  /** Goes on after `initialize` with `version` has failed, or throws. */
+  async #recover(
+    error: unknown,
     version: string,
     mayBeModern: boolean,
   ): Promise<ServerDescription> {
     const { versions: { modern, legacy }, timeout, probeTimeout } =
       this.#settings;
-    try {
-      return await this.#offer(version);
-    } catch (error) {
-      if (!(error instanceof RpcError)) throw error;
-      // Some servers refuse a version with a list, and make no counter-offer.
-      const listed = listedIn(error);
-      const shared = legacy.find((each) =>
-        each !== version && listed.includes(each)
-      );
-      if (shared) return await this.#offer(shared);
+    if (!(error instanceof RpcError)) throw error;
+    // Some servers refuse a version with a list, and make no counter-offer.
+    const listed = listedIn(error);
+    const shared = legacy.find((each) =>
+      each !== version && listed.includes(each)
+    );
+    if (shared) return await this.#offer(shared);
 
-      const isVersionError = error.code === McpCode.unsupportedVersion;
-      const failure = isVersionError ? this.#mismatch(error) : error;
-      if (!modern || !(isVersionError || mayBeModern)) throw failure;
-      // A modern server that was slow to start, or has not been probed.
-      return await this.#discover(isVersionError ? timeout : probeTimeout)
-        .catch((error) => {
-          throw error instanceof ConnectionClosedError ? error : failure;
-        });
-    }
+    const isVersionError = error.code === McpCode.unsupportedVersion;
+    const failure = isVersionError ? this.#mismatch(error) : error;
+    if (!modern || !(isVersionError || mayBeModern)) throw failure;
+    // A modern server that was slow to start, or has not been probed.
+    return await this.#discover(isVersionError ? timeout : probeTimeout)
+      .catch((error) => {
+        throw error instanceof ConnectionClosedError ? error : failure;
+      });
   }
 
   async #offer(protocolVersion: string): Promise<ServerDescription> {
@@ -239,16 +285,21 @@ class Negotiation {
     const theirs = response instanceof RpcError ? listedIn(response) : response;
     const detail = cause ? ` (${cause.message})` : "";
     const shared = ours.find((each) => theirs.includes(each));
-    const found = theirs.length > 0
+    const told = theirs.length > 0
       ? `speaks ${theirs.join(", ")}`
       : `named none${detail}`;
     const problem = shared
       ? `the server names ${shared}, but does not accept it${detail}`
-      : `this client speaks ${ours.join(", ")}, and the server ${found}`;
+      : `this client speaks ${ours.join(", ")}, and the server ${told}`;
     return new Error(`Cannot agree on a protocol version: ${problem}`, {
       cause,
     });
   }
+}
+
+/** A probe is worth repeating if it found the modern revision, or cost nothing. */
+function found(server: ServerDescription, wasCheap = false): Found {
+  return { server, probesAgain: wasCheap || server.protocolVersion === MODERN };
 }
 
 function describe(

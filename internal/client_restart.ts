@@ -1,48 +1,22 @@
-// One `Client` across the lives of several server processes.
+// The server processes of one client, one after another.
 //
 // A dead server is relaunched when someone needs it, after a backoff, and only
 // once its processes are gone. Everyone who waits shares one relaunch, and
 // `close` wins against it. No request is ever sent again: it may have had its
 // effect before the server died.
 
-import type { Client, ClientSettings, Subscription } from "./client_api.ts";
-import { SubscriptionQueue } from "./client_listen.ts";
+import type { ClientSettings } from "./client_api.ts";
 import { negotiate, type Opened, type Opener } from "./client_negotiate.ts";
 import type { ClientSession } from "./client_session.ts";
-import { ConnectionClosedError } from "./exit_status.ts";
+import { ConnectionClosedError, stderrOf, withStderr } from "./exit_status.ts";
 import type { RequestOptions, ServerDescription } from "./mcp.ts";
-import { checkLimit, type JsonObject } from "./message.ts";
-import { isFilter, LISTEN, type SubscriptionFilter } from "./subscriptions.ts";
 import {
   abortable,
   delay,
   ignore,
-  onAbort,
-  startTimer,
+  settlesWithin,
   timeoutError,
-  withTimeout,
 } from "./wait.ts";
-
-/** Makes the client for a first session, and for those that follow it. */
-export function supervise(
-  first: Opened,
-  opener: Opener,
-  settings: ClientSettings,
-): Client {
-  const supervisor = new Supervisor(first, opener, settings);
-  // A plain object, so that its methods work when they are taken off it.
-  return {
-    get server(): ServerDescription {
-      return supervisor.server;
-    },
-    closed: supervisor.closed,
-    request: supervisor.request.bind(supervisor) as Client["request"],
-    notify: supervisor.notify.bind(supervisor),
-    listen: supervisor.listen.bind(supervisor),
-    close: () => supervisor.close(),
-    [Symbol.asyncDispose]: () => supervisor.close(),
-  };
-}
 
 const FIRST_BACKOFF = 100;
 const LONGEST_BACKOFF = 5000;
@@ -51,30 +25,56 @@ const HEALTHY_AGE = 10_000;
 /** Subscriptions alone relaunch a failing server only this often in a row. */
 const MAX_RENEWALS = 5;
 
-class Supervisor {
-  /** The latest session, which may be dead. */
+/** A launch after the first, from its backoff to the end of its handshake. */
+interface Relaunch {
+  readonly done: Promise<ClientSession>;
+  readonly controller: AbortController;
+  /** How many callers wait for it, and so will hear if it fails. */
+  callers: number;
+}
+
+export class Supervisor {
+  /** The latest session that finished its handshake. It may be dead. */
   #latest: Opened;
-  /** Resolves when that session is gone, and `#failure` says why. */
-  #latestEnded: Promise<void>;
+  /** The latest session of all, which may still be in its handshake. */
+  #newest: ClientSession;
+  /** Resolves when the latest process is gone. */
+  #gone: Promise<void>;
   readonly #opener: Opener;
   readonly #settings: ClientSettings;
   readonly #stop = new AbortController();
   readonly #closedByCaller = new ConnectionClosedError("The client is closed");
+  readonly #restarted = new ConnectionClosedError("The server was restarted");
   readonly #closed = Promise.withResolvers<void>();
-  #relaunch?: Promise<ClientSession>;
+  #relaunch?: Relaunch;
+  #restarting?: Promise<void>;
   /** The relaunches since the server last worked, and its latest failure. */
   #attempts = 0;
-  #failure: { error?: unknown; at: number } = { at: 0 };
+  #failure: { error?: unknown; at: number } = { at: -Infinity };
 
   constructor(first: Opened, opener: Opener, settings: ClientSettings) {
     this.#latest = first;
-    this.#opener = opener;
+    this.#newest = first.session;
+    this.#opener = {
+      open: opener.open,
+      start: (channel) => this.#newest = opener.start(channel),
+    };
     this.#settings = settings;
-    this.#latestEnded = this.#recordEnd(first.session);
+    this.#gone = this.#recordEnd(first.session);
+  }
+
+  /** The session, unless its process is gone or going. */
+  get ready(): ClientSession | undefined {
+    const { session } = this.#latest;
+    return session.isReady ? session : undefined;
   }
 
   get server(): ServerDescription {
     return this.#latest.session.server!;
+  }
+
+  get pid(): number | undefined {
+    return this.#newest.pid;
   }
 
   /** Resolves when there is no process, and will be none. */
@@ -82,155 +82,83 @@ class Supervisor {
     return this.#closed.promise;
   }
 
-  request(
-    method: string,
-    params?: object,
-    options: RequestOptions = {},
-  ): Promise<JsonObject> {
-    if (options.maxTotalTimeout !== undefined) {
-      return this.#requestWithin(method, params, options);
-    }
-    const { session } = this.#latest;
-    if (session.isReady) return session.request(method, params, options);
-    const start = performance.now();
-    return this.#sessionFor(method, options).then((session) => {
-      const spent = Math.floor(performance.now() - start);
-      return session.request(method, params, options, spent);
-    });
-  }
-
-  async notify(method: string, params?: object): Promise<void> {
-    let { session } = this.#latest;
-    if (!session.isReady) session = await this.#sessionFor(method);
-    await session.notify(method, params);
-  }
-
-  async listen(
-    filter: SubscriptionFilter,
-    { signal }: { signal?: AbortSignal } = {},
-  ): Promise<Subscription> {
-    if (!isFilter(filter)) {
-      throw new TypeError("Cannot listen: that is not a SubscriptionFilter");
-    }
-    filter = structuredClone(filter);
-    let { session } = this.#latest;
-    if (!session.isReady) {
-      session = await this.#sessionFor(LISTEN, { signal });
-    }
-    signal?.throwIfAborted();
-    const queue = new SubscriptionQueue();
-    const unwatch = signal &&
-      onAbort(signal, () => queue.end({ error: signal.reason }));
-    this.#keepListening(session, filter, queue).then(
-      () => queue.end(),
-      (error) => {
-        const isClean = queue.isOpen &&
-          this.#stop.signal.reason === this.#closedByCaller;
-        queue.end(isClean ? undefined : { error });
-      },
-    ).finally(unwatch);
-    await queue.opened;
-    this.#attempts = 0;
-    return queue;
+  get isClosedByCaller(): boolean {
+    return this.#stop.signal.reason === this.#closedByCaller;
   }
 
   /** Ends the client: for its caller, or for a death that is final. */
   close(reason: Error = this.#closedByCaller): Promise<void> {
     if (!this.#stop.signal.aborted) {
       this.#stop.abort(reason);
-      const relaunch = this.#relaunch?.catch(ignore);
-      Promise.all([this.#latest.session.close(reason), relaunch])
-        .then(() => this.#closed.resolve());
+      this.#endProcess(reason).then(this.#closed.resolve);
     }
     return this.closed;
   }
 
-  async #requestWithin(
-    method: string,
-    params: object | undefined,
-    { maxTotalTimeout, ...options }: RequestOptions,
-  ): Promise<JsonObject> {
-    const limit = checkLimit("maxTotalTimeout", maxTotalTimeout!);
-    const timer = new AbortController();
-    const stopTimer = startTimer(
-      () => timer.abort(timeoutError(method, limit, "maxTotalTimeout")),
-      limit,
-    );
-    const signal = AbortSignal.any([
-      options.signal ?? timer.signal,
-      timer.signal,
-    ]);
-    return await this.request(method, params, { ...options, signal }).finally(
-      stopTimer,
-    );
-  }
-
-  async #keepListening(
-    session: ClientSession,
-    filter: SubscriptionFilter,
-    queue: SubscriptionQueue,
-  ): Promise<void> {
-    while (true) {
-      try {
-        return await session.listen(filter, queue);
-      } catch (error) {
-        const hasDied = error instanceof ConnectionClosedError;
-        if (!hasDied || !queue.isOpen || queue.signal.aborted) throw error;
-      }
-      session = await this.#revive(queue.signal);
-    }
-  }
-
-  /** Waits for a relaunch, which counts toward the timeout of `method`. */
-  #sessionFor(
-    method: string,
-    options: RequestOptions = {},
-  ): Promise<ClientSession> {
-    const { signal, timeout = this.#settings.timeout } = options;
-    return withTimeout(this.#readySession(signal), method, timeout);
-  }
-
-  async #readySession(signal?: AbortSignal): Promise<ClientSession> {
-    signal?.throwIfAborted();
+  /** Ends the process for the caller. That is no failure, so no backoff follows. */
+  async restart(): Promise<void> {
     this.#stop.signal.throwIfAborted();
-    if (this.#latest.session.isReady) return this.#latest.session;
-    this.#relaunch ??= this.#launch().finally(() => this.#relaunch = undefined);
-    return await abortable(
-      abortable(this.#relaunch, this.#stop.signal),
-      signal,
-    );
+    this.#restarting ??= this.#gone = this.#endProcess(this.#restarted)
+      .then(() => {
+        this.#restarting = undefined;
+        this.#failure = { at: -Infinity };
+        this.resetBackoff();
+      });
+    await this.#restarting;
+  }
+
+  resetBackoff(): void {
+    this.#attempts = 0;
+  }
+
+  /** Waits for a relaunch, for as long as a request for `method` may wait. */
+  async sessionFor(
+    method: string,
+    { signal, timeout = this.#settings.timeout }: RequestOptions = {},
+  ): Promise<ClientSession> {
+    signal?.throwIfAborted();
+    const relaunch = this.#joinRelaunch();
+    const session = abortable(relaunch.done, relaunch.controller.signal);
+    const waiting = abortable(session, signal);
+    relaunch.callers++;
+    const hasEnded = await settlesWithin(timeout, waiting);
+    relaunch.callers--;
+    if (hasEnded) return await waiting;
+    const { server, connection } = this.#newest;
+    const stderr = server ? "" : await stderrOf(connection);
+    const note = withStderr(", since the server is still starting", stderr);
+    throw timeoutError(method, timeout, "timeout", note);
   }
 
   /** Relaunches for a subscription, which has no caller to try again. */
-  async #revive(signal: AbortSignal): Promise<ClientSession> {
+  async revive(signal: AbortSignal): Promise<ClientSession> {
     while (true) {
-      if (!this.#latest.session.isReady) {
-        await abortable(this.#latestEnded, signal);
-      }
+      if (!this.ready) await abortable(this.#gone, signal);
       this.#stop.signal.throwIfAborted();
+      if (this.ready) return this.ready;
       const isSpent = this.#attempts >= MAX_RENEWALS && !this.#relaunch;
-      if (isSpent && !this.#latest.session.isReady) throw this.#failure.error;
-      try {
-        return await this.#readySession(signal);
-      } catch {
-        signal.throwIfAborted();
-      }
+      if (isSpent) throw this.#failure.error;
+      await abortable(this.#joinRelaunch().done.catch(ignore), signal);
     }
   }
 
-  async #recordEnd(session: ClientSession): Promise<void> {
-    const born = performance.now();
-    const error = await session.closed;
-    const at = performance.now();
-    if (session.hasWorked || at - born >= HEALTHY_AGE) this.#attempts = 0;
-    this.#failure = { error, at };
-    if (!this.#settings.restart) this.close(error);
+  #joinRelaunch(): Relaunch {
+    this.#stop.signal.throwIfAborted();
+    if (this.#relaunch) return this.#relaunch;
+    const controller = new AbortController();
+    const done = this.#launch(controller.signal).finally(() => {
+      if (this.#relaunch === relaunch) this.#relaunch = undefined;
+    });
+    const relaunch: Relaunch = { done, controller, callers: 0 };
+    done.catch((error) => {
+      const isUnheard = relaunch.callers === 0 && !controller.signal.aborted;
+      if (isUnheard) this.#settings.report(error);
+    });
+    return this.#relaunch = relaunch;
   }
 
-  async #launch(): Promise<ClientSession> {
-    const { signal } = this.#stop;
-    await this.#latestEnded;
-    if (!this.#settings.restart) throw signal.reason;
+  async #launch(signal: AbortSignal): Promise<ClientSession> {
+    await this.#gone;
     const doubled = FIRST_BACKOFF * 2 ** this.#attempts++;
     const due = this.#failure.at + Math.min(doubled, LONGEST_BACKOFF);
     await delay(due - performance.now(), signal);
@@ -242,8 +170,32 @@ class Supervisor {
       throw error;
     }
     const { session } = this.#latest;
-    this.#latestEnded = this.#recordEnd(session);
     if (signal.aborted) await session.close(signal.reason);
+    signal.throwIfAborted();
+    this.#relaunch = undefined;
+    this.#gone = this.#recordEnd(session);
+    this.#settings.onRestart(session.server!);
     return session;
+  }
+
+  /** Ends the process that runs or is being launched. Resolves when it is gone. */
+  async #endProcess(reason: Error): Promise<void> {
+    const relaunch = this.#relaunch;
+    this.#relaunch = undefined;
+    relaunch?.controller.abort(reason);
+    await Promise.all([
+      this.#latest.session.close(reason),
+      relaunch?.done.catch(ignore),
+      this.#gone,
+    ]);
+  }
+
+  async #recordEnd(session: ClientSession): Promise<void> {
+    const born = performance.now();
+    const error = await session.closed;
+    const at = performance.now();
+    if (session.hasWorked || at - born >= HEALTHY_AGE) this.resetBackoff();
+    this.#failure = { error, at };
+    if (!this.#settings.restart && !this.#restarting) this.close(error);
   }
 }

@@ -2,7 +2,7 @@
 // caller's requests and handlers look the same in all of them.
 
 import type { ClientSettings } from "./client_api.ts";
-import { Evidence } from "./client_evidence.ts";
+import { echoError, Evidence } from "./client_evidence.ts";
 import {
   LegacyListeners,
   type Listeners,
@@ -10,12 +10,14 @@ import {
   type SubscriptionQueue,
 } from "./client_listen.ts";
 import type { ConnectionLike, IncomingRequest } from "./connection_types.ts";
+import { exitOrClose } from "./exit_status.ts";
 import {
   missingCapabilities,
   needsInput,
   type Question,
   runRounds,
 } from "./input_rounds.ts";
+import { findObjects, parseLossless } from "./json.ts";
 import {
   LOG,
   Meta,
@@ -33,8 +35,9 @@ import {
   toParams,
   toPayload,
 } from "./message.ts";
-import type { PendingRequest } from "./pending.ts";
+import type { CallOptions, PendingRequest } from "./pending.ts";
 import { asOwnError, Code, RpcError } from "./rpc.ts";
+import { parseResponse } from "./sloppy_peers.ts";
 import { flushStderr } from "./stderr.ts";
 import { LISTEN, type SubscriptionFilter } from "./subscriptions.ts";
 import { abortable } from "./wait.ts";
@@ -52,6 +55,7 @@ export class ClientSession {
   /** Until the probe is over, it is not known whether to respond to a request. */
   readonly #probed = Promise.withResolvers<void>();
   #listeners?: Listeners;
+  #hasExited = false;
   readonly #modernMeta: JsonObject;
   /** The level below which a legacy server's logs are dropped. */
   #logLevel: unknown;
@@ -61,6 +65,7 @@ export class ClientSession {
     this.#settings = settings;
     this.#logLevel = settings.logLevel;
     this.#modernMeta = modernMeta(settings);
+    exitOrClose(connection).then(() => this.#hasExited = true);
     this.closed = connection.closed.then(async () => {
       connection.outbox.reportUnsent();
       await flushStderr();
@@ -71,6 +76,12 @@ export class ClientSession {
   /** False from the first sign that the process is gone or going. */
   get isReady(): boolean {
     return this.server !== undefined && this.connection.isOpen;
+  }
+
+  /** The id of the server's process, while that runs. */
+  get pid(): number | undefined {
+    const { pid } = this.connection.channel as { pid?: unknown };
+    return typeof pid === "number" && !this.#hasExited ? pid : undefined;
   }
 
   get isLegacy(): boolean {
@@ -86,9 +97,18 @@ export class ClientSession {
     return !this.server || this.#calls().length > 0;
   }
 
+  /** Whether a whole response has come, but not the newline that would end it. */
+  get hasUnfinishedResponse(): boolean {
+    const text = this.connection.inbox.unfinishedLine();
+    const [last] = findObjects(text);
+    return last !== undefined &&
+      parseResponse(text.slice(...last)) !== undefined;
+  }
+
   /** Settles each request for which a line of text had a likely response. */
-  useGuesses(): void {
-    for (const { id } of this.#calls()) this.connection.guesses.use(id);
+  useGuesses(): boolean {
+    const { guesses } = this.connection;
+    return this.#calls().filter(({ id }) => guesses.use(id)).length > 0;
   }
 
   #calls(): PendingRequest[] {
@@ -113,6 +133,9 @@ export class ClientSession {
     const { timeout } = this.#settings;
     this.server = server;
     this.#probed.resolve();
+    for (const { id } of connection.pending.all()) {
+      connection.reject(id, new Error("It lost the race of the handshake"));
+    }
     this.#listeners = this.#isModern
       ? new ModernListeners(connection, timeout, this.#modernMeta)
       : new LegacyListeners(connection, timeout, server.capabilities);
@@ -138,28 +161,39 @@ export class ClientSession {
       signal,
       onProgress,
     };
-    let result = await this.connection.request(method, params, call).result;
-    if (method === "logging/setLevel") this.#logLevel = params?.level;
+    const sent = this.connection.request(method, params, call);
+    let result = await sent.result;
+    // The caller may have changed its params by now, so those are read back.
+    if (method === "logging/setLevel") this.#logLevel = paramsOf(sent).level;
     if (this.#isModern && needsInput(result) && !options.allowInputRequired) {
-      const stop = AbortSignal.any([
-        this.connection.signal,
-        signal ?? this.connection.signal,
-      ]);
-      const declared = asObject(
-        asObject(params?._meta)[Meta.clientCapabilities],
-      );
-      result = await runRounds(result, {
-        method,
-        params,
-        signal: stop,
-        ask: (question) => this.#ask(question, declared, stop),
-        retry: (params) =>
-          this.connection.request(method, params, { ...call, timeout }).result,
-      });
+      result = await this.#giveInput(result, sent, { ...call, timeout });
     }
     if (this.#isModern) this.#checkResultType(method, result);
     this.hasWorked = true;
     return result;
+  }
+
+  /** Runs the input rounds of a request whose `result` asks for input. */
+  #giveInput(
+    result: JsonObject,
+    sent: PendingRequest,
+    call: CallOptions,
+  ): Promise<JsonObject> {
+    const { connection } = this;
+    const { method } = sent;
+    const signal = AbortSignal.any([
+      connection.signal,
+      call.signal ?? connection.signal,
+    ]);
+    const meta = asObject(paramsOf(sent)._meta);
+    const declared = asObject(meta[Meta.clientCapabilities]);
+    return runRounds(result, {
+      method,
+      params: () => paramsOf(sent),
+      signal,
+      ask: (question) => this.#ask(question, declared, signal),
+      retry: (params) => connection.request(method, params, call).result,
+    });
   }
 
   async notify(method: string, given?: object): Promise<void> {
@@ -226,6 +260,9 @@ export class ClientSession {
     const { id, method, controller: { signal } } = request;
     const { report, capabilities } = this.#settings;
     const { connection } = this;
+    const echo = connection.pending.get(id)?.method === method &&
+      echoError(method);
+    if (echo) connection.close(echo);
     if (!this.server) await abortable(this.#probed.promise, signal);
     if (this.#isModern) {
       report(
@@ -277,6 +314,11 @@ export class ClientSession {
     }
     return toPayload(await handlers[method](params, { signal }), "result");
   }
+}
+
+/** A request's params, as they were written. */
+function paramsOf({ line }: PendingRequest): JsonObject {
+  return asObject(parseLossless(line.text).params);
 }
 
 /** The `_meta` that every modern request carries. */

@@ -2,8 +2,9 @@
 
 import type { Exit } from "./channel.ts";
 import type { ConnectionLike } from "./connection_types.ts";
+import { withoutControls, withoutEscapes } from "./quote.ts";
 import { toError } from "./report.ts";
-import { settlesWithin } from "./wait.ts";
+import { ignore, settlesWithin } from "./wait.ts";
 
 /** The connection ended. This error is local: it is never sent on the wire. */
 export class ConnectionClosedError extends Error {
@@ -28,12 +29,24 @@ export class ConnectionClosedError extends Error {
 
 /** Adds the end of a server's stderr to an error message. */
 export function withStderr(message: string, stderr = ""): string {
-  const tail = stderr.trim();
+  const tail = withoutControls(withoutEscapes(stderr)).trim();
   return tail ? `${message}. Its stderr ended:\n${tail}` : message;
 }
 
-/** How long to wait for the exit status of a process whose output has ended. */
-const STATUS_WAIT = 1000;
+/** What `launch` knows of a process before its `status` resolves. */
+interface Launched {
+  /** Resolves at the exit. The status follows once stderr has been passed on. */
+  exited: Promise<unknown>;
+  stderrSoFar(): string;
+}
+
+/** Kept by the `status`, which stays the same if a program wraps the streams. */
+export const launched: WeakMap<object, Launched> = new WeakMap();
+
+/** How long to wait for an exit, or for output, after a first sign of death. */
+const PATIENCE = 1000;
+/** More than a pipe or a socket holds: what comes later was written later. */
+const MAX_LAST_OUTPUT = 8 * 1024 * 1024;
 
 /** Reads what a lost server still wrote, then says how it ended. */
 export async function explainDeath(
@@ -43,7 +56,7 @@ export async function explainDeath(
 ): Promise<ConnectionClosedError> {
   const [exit] = await Promise.all([
     exitOf(connection),
-    settlesWithin(STATUS_WAIT, connection.inputEnded),
+    readLastOutput(connection),
   ]);
   const what = exit?.signal
     ? `was ended by ${exit.signal}`
@@ -54,11 +67,40 @@ export async function explainDeath(
   return new ConnectionClosedError(`${who} ${what}`, { exit, cause });
 }
 
+/** The time that the host's callbacks take does not count against the server. */
+async function readLastOutput(connection: ConnectionLike): Promise<void> {
+  const { inbox, inputEnded } = connection;
+  const limit = inbox.bytesRead + MAX_LAST_OUTPUT;
+  while (!await settlesWithin(PATIENCE, inputEnded)) {
+    if (inbox.isWaiting || inbox.bytesRead > limit) return;
+  }
+}
+
 /** How the other side's process ended, if that is known or soon will be. */
-export async function exitOf(
-  { channel: { status }, closed }: ConnectionLike,
+async function exitOf(
+  connection: ConnectionLike,
 ): Promise<Exit | undefined> {
+  const { channel: { status }, closed } = connection;
   if (!status) return undefined;
-  await settlesWithin(STATUS_WAIT, Promise.race([status, closed]));
+  if (await settlesWithin(PATIENCE, exitOrClose(connection))) {
+    await Promise.race([status, closed]).catch(ignore);
+  }
   return await Promise.race([status, undefined]).catch(() => undefined);
+}
+
+/** Resolves when the other side's process has exited, or the channel is closed. */
+export function exitOrClose(
+  { channel, closed }: ConnectionLike,
+): Promise<unknown> {
+  const { status = closed } = channel;
+  const exited = launched.get(status)?.exited ?? status;
+  return Promise.race([exited, closed]).catch(ignore);
+}
+
+/** The end of a process's stderr, even if it still runs. */
+export async function stderrOf(connection: ConnectionLike): Promise<string> {
+  const { status } = connection.channel;
+  const process = status && launched.get(status);
+  if (process) return process.stderrSoFar();
+  return (await Promise.race([status, undefined]).catch(ignore))?.stderr ?? "";
 }

@@ -14,9 +14,14 @@ const PIECE = { usual: 8 * 1024, afterJunk: 1024 };
 const MAX_READ_AHEAD = 16 * 1024 * 1024;
 
 export class Inbox {
+  /** How many bytes have been handed out. */
+  bytesRead = 0;
+  /** Whether all that has come is handled, and a read waits for more. */
+  isWaiting = false;
   readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
   readonly #discarding = new AbortController();
-  /** What is left of the latest chunk. */
+  /** The latest chunk, and what is left of it. */
+  #chunk: Uint8Array = new Uint8Array(0);
   #unread: Uint8Array = new Uint8Array(0);
   #pieceSize = PIECE.usual;
   /** The reads that were started while the input was held, oldest first. */
@@ -40,14 +45,23 @@ export class Inbox {
       const turn = pace();
       if (turn) await turn;
       if (this.#unread.length > 0 && !this.isDiscarding) break;
+      this.isWaiting = true;
       const read = await (this.#takeReadAhead() ?? this.#reader.read());
+      this.isWaiting = false;
       if (read.done) return undefined;
-      this.#unread = read.value;
+      this.#unread = this.#chunk = read.value;
     } while (this.isDiscarding);
     const piece = this.#unread.subarray(0, this.#pieceSize);
     this.#unread = this.#unread.subarray(this.#pieceSize);
     this.#pieceSize = PIECE.usual;
+    this.bytesRead += piece.length;
     return piece;
+  }
+
+  /** The text after the last newline, as far as the latest chunk has it. */
+  unfinishedLine(): string {
+    const start = this.#chunk.lastIndexOf(0x0a) + 1;
+    return new TextDecoder().decode(this.#chunk.subarray(start));
   }
 
   /** Makes the next piece a small one. */

@@ -26,7 +26,8 @@ export interface Question {
 /** How one request's rounds are carried out. */
 export interface Rounds {
   method: string;
-  params: JsonObject | undefined;
+  /** Returns a fresh copy of the params, as they were when the request was made. */
+  params(): JsonObject;
   signal: AbortSignal;
   ask(question: Question): Promise<JsonObject>;
   retry(params: JsonObject): Outcome;
@@ -57,7 +58,7 @@ export async function runRounds(
     if (responses.size === 0) await delay(POLL_PAUSE, signal);
 
     // A retry carries this round's responses and state, and no earlier round's.
-    const { inputResponses: _, requestState: __, ...next } = params ?? {};
+    const { inputResponses: _, requestState: __, ...next } = params();
     if (responses.size > 0) next.inputResponses = Object.fromEntries(responses);
     if (result.requestState != null) next.requestState = result.requestState;
     result = await retry(next);
@@ -91,7 +92,6 @@ const SINCE: Record<string, string> = {
   "elicitation": "2025-06-18",
   "elicitation.url": "2025-11-25",
   "sampling.tools": "2025-11-25",
-  "sampling.context": "2025-11-25",
 };
 
 /** What questions need that a client did not declare, or its revision lacks. */
@@ -112,10 +112,8 @@ export function missingCapabilities(
       (missing[name] ??= {})[part] = {};
     };
     if (name === "sampling") {
+      // `includeContext` needs no part: a client that lacks it may ignore it.
       if (params.tools || params.toolChoice) need("tools");
-      // Before this part had a name, every client had it.
-      const wantsContext = (params.includeContext ?? "none") !== "none";
-      if (wantsContext && exists("sampling.context")) need("context");
     } else if (name === "elicitation") {
       if (params.mode === "url") need("url");
       // A client that names no mode has forms.

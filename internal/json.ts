@@ -1,5 +1,5 @@
-// JSON text, where `JSON.parse` alone is not enough: a limit on depth, integers
-// past 2^53, and objects inside other text. Each scan takes linear time.
+// JSON text, where `JSON` alone is not enough: a limit on depth, objects inside
+// other text, cycles, and integers past 2^53. Each scan takes linear time.
 
 export const TOO_DEEP: unique symbol = Symbol("too deep");
 
@@ -58,6 +58,35 @@ export function* findObjects(line: string): Generator<[number, number]> {
     else if (char === "}" && depth++ === 0) end = index + 1;
     else if (char === "{" && depth > 0 && --depth === 0) yield [index, end];
   }
+}
+
+/**
+ * `JSON.stringify`, safe from a cycle. V8's fast serializer goes round one some
+ * 250,000 times before it notices, which takes gigabytes if a string is on the
+ * way. A replacer selects its plain serializer, which notices at once.
+ */
+export function stringify(value: object): string {
+  return hasDepthWithin(64, value)
+    ? JSON.stringify(value)
+    : JSON.stringify(value, (_, member) => member);
+}
+
+function hasDepthWithin(limit: number, value: object): boolean {
+  if (limit < 1) return false;
+  const fits = (member: unknown): boolean =>
+    typeof member !== "object" || member === null ||
+    hasDepthWithin(limit - 1, member);
+  if (Array.isArray(value)) return value.every(fits);
+  if ("toJSON" in value) return true; // It gets the plain serializer anyway.
+  for (const key in value) {
+    if (!fits((value as Record<string, unknown>)[key])) return false;
+  }
+  return true;
+}
+
+/** Parses an object, such that it would be written again with the same digits. */
+export function parseLossless(json: string): Record<string, unknown> {
+  return parseExactly(json, exactJson.rawJSON);
 }
 
 // Integers past 2^53

@@ -37,6 +37,9 @@ export const Meta = {
   logLevel: "io.modelcontextprotocol/logLevel",
 } as const;
 
+/** Why our server fails requests and ends subscriptions at its shutdown. */
+export const SHUTTING_DOWN = "The server is shutting down";
+
 /** How a client or a server introduces itself. */
 export interface Implementation {
   /** A name for programs. */

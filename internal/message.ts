@@ -2,7 +2,7 @@
 //
 // Only the envelope is checked. Params and results belong to the application.
 
-import { exactJson } from "./json.ts";
+import { exactJson, parseLossless, stringify } from "./json.ts";
 
 /** A JSON object whose members have not been checked. */
 export type JsonObject = Record<string, unknown>;
@@ -130,13 +130,18 @@ export function toParams(params: unknown): JsonObject | undefined {
   return params === undefined ? undefined : toPayload(params, "params");
 }
 
+/** Copies a payload as it would be sent now, for one that must be sent later. */
+export function snapshot(payload: JsonObject): JsonObject {
+  return parseLossless(stringify(payload));
+}
+
 // JSON text
 
 /** Returns a message's line, with no newline. Throws if it can have none. */
 export function formatMessage(message: Message): string {
   const problem = problemWith(message);
   if (problem) throw new TypeError(`Cannot encode message: ${problem}`);
-  let json = JSON.stringify(message);
+  let json = stringify(message);
   // That has escaped LF and CR. Some readers also end a line at these two.
   if (json.includes("\u2028")) json = json.replaceAll("\u2028", "\\u2028");
   if (json.includes("\u2029")) json = json.replaceAll("\u2029", "\\u2029");

@@ -95,7 +95,6 @@ async function taskkill(pid: number): Promise<void> {
   const options = {
     args: ["/PID", String(pid), "/T", "/F"],
     signal: AbortSignal.timeout(5000),
-    windowsHide: true,
   };
   try {
     await new Deno.Command("taskkill", options).output();
@@ -107,14 +106,15 @@ async function taskkill(pid: number): Promise<void> {
 /**
  * Nothing in this process runs after its SIGKILL, but the kernel closes its
  * pipes. This shell waits on one, gives the server a second to act on its own
- * EOF, and then ends the group.
+ * EOF, and then ends the group. This form of `kill` is the one that BusyBox,
+ * dash and bash all take.
  */
 const WATCHDOG = `
 read -r line
 command -p sleep 1
-kill -s TERM -- "-$1" || exit
+kill -TERM "-$1" || exit
 command -p sleep 2
-kill -s KILL -- "-$1"`;
+kill -KILL "-$1"`;
 
 /** Returns the function that dismisses the watchdog, if there is a shell. */
 function startWatchdog(group: number): (() => Promise<void>) | undefined {

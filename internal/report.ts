@@ -1,6 +1,7 @@
 // Errors that have no caller to reject: they go to `onError`, or to stderr.
 // Reporting never throws and never blocks.
 
+import { printable } from "./quote.ts";
 import { ownStderr, writeOrDrop } from "./stderr.ts";
 
 /** Reports an error. `origin` names the user's code that threw it, if any. */
@@ -12,9 +13,31 @@ const LONGEST_REPORT = 500;
 /** Makes a connection's `Report`, from its `onError` option. */
 export function createReport(onError?: (error: Error) => void): Report {
   const print = createPrinter();
-  if (!onError) return print;
-  const call = catchAndReport(onError, "onError", print);
-  return (error) => call(toError(error));
+  const call = onError && catchAndReport(onError, "onError", print);
+  return (error, origin) => {
+    if (origin && alreadyReported.delete(error as object)) return;
+    if (call) call(toError(error));
+    else print(error, origin);
+  };
+}
+
+/** A handler that lets one of these through does not have it reported again. */
+const alreadyReported = new WeakSet<object>();
+
+/**
+ * Runs what callers often do not await. If it fails, that is reported and does
+ * not end the process, and the promise still rejects for whoever awaits it.
+ */
+export function reportRejection(
+  report: Report,
+  run: () => Promise<void>,
+): Promise<void> {
+  const promise = run();
+  promise.catch((error) => {
+    report(error);
+    if (error instanceof Error) alreadyReported.add(error);
+  });
+  return promise;
 }
 
 /** The `Report` of the connection that reads each channel's input. */
@@ -52,14 +75,6 @@ export function toError(thrown: unknown): Error {
   } catch {
     return new Error("A value that cannot be shown", { cause: thrown });
   }
-}
-
-/** Escapes the characters with which a peer's text could drive a terminal. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Bidi_Control}\u2028\u2029\uFEFF]/gu,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 }
 
 function createPrinter(): Report {

@@ -20,7 +20,10 @@ export interface ServeOptions extends ConnectionOptions {
   info: Implementation;
   /** A handler for each method, such as `tools/list` and `tools/call`. */
   handlers: HandlerTable<Context>;
-  /** What this server can do. Defaults to what `handlers` imply. */
+  /**
+   * What this server can do. Defaults to `logging` and what `handlers` imply.
+   * What you give replaces all of that.
+   */
   capabilities?: object;
   /** How to use this server, written for a model. */
   instructions?: string;
@@ -34,8 +37,8 @@ export interface ServeOptions extends ConnectionOptions {
   onClose?: () => unknown;
   /**
    * Whether a server on this process's stdio owns the process. If so, SIGINT
-   * and SIGHUP shut it down too, and the process exits after shutdown even if a
-   * timer is alive. Defaults to true.
+   * and SIGHUP shut it down too, unless the program listens for them, and the
+   * process exits after shutdown even if a timer is alive. Defaults to true.
    */
   exit?: boolean;
 }
@@ -87,7 +90,6 @@ export const REPORT: unique symbol = Symbol("report");
 
 /** How long requests get to finish after EOF, by default. */
 export const GRACE_PERIOD = 5000;
-export const SHUTTING_DOWN = "The server is shutting down";
 
 /** A server's options, checked and with their defaults. */
 export interface ServerSettings extends ConnectionSettings {
@@ -95,8 +97,6 @@ export interface ServerSettings extends ConnectionSettings {
   capabilities: JsonObject;
   instructions?: string;
   handlers: HandlerTable<Context>;
-  /** False only if the server lists its capabilities without `logging`. */
-  mayLog: boolean;
   maxInFlight: number;
   gracePeriod: number;
   onClose: ServeOptions["onClose"];
@@ -121,17 +121,31 @@ export function checkServeOptions(options: ServeOptions): ServerSettings {
     ...(options.capabilities ?? impliedCapabilities(methods)),
   };
   const { maxInFlight = MAX_IN_FLIGHT, gracePeriod = GRACE_PERIOD } = options;
-  return {
+  const settings = {
     ...checkConnectionOptions(options),
     info,
     handlers,
     instructions,
     capabilities,
-    mayLog: !options.capabilities || Boolean(capabilities.logging),
     maxInFlight: checkLimit("maxInFlight", maxInFlight, 1),
     gracePeriod: checkLimit("gracePeriod", gracePeriod),
     onClose,
   };
+  reportHiddenHandlers(settings);
+  return settings;
+}
+
+/** A host asks for nothing that is not declared, so nobody else would notice. */
+function reportHiddenHandlers(settings: ServerSettings): void {
+  const { handlers, capabilities, report } = settings;
+  for (const method of Object.keys(handlers)) {
+    const name = CAPABILITY.get(method);
+    if (!name || capabilities[name]) continue;
+    const problem = `Cannot serve "${method}": capabilities lacks "${name}"; ` +
+      "add it, or leave capabilities out to get the default";
+    // Later, so that `onError` can use what `serve` returns.
+    queueMicrotask(() => report(new Error(problem)));
+  }
 }
 
 /** Runs `onClose` for a limited time: one that hangs must not keep the process. */
@@ -170,7 +184,7 @@ export const CAPABILITY: ReadonlyMap<string, string> = new Map([
   ["logging/setLevel", "logging"],
 ]);
 
-/** Changes are always offered, since `server.notify` can always send them. */
+/** Changes and logs are always offered, since `notify` can always send them. */
 function impliedCapabilities(methods: string[]): JsonObject {
   const features: Record<string, JsonObject> = {
     tools: { listChanged: true },
@@ -178,5 +192,6 @@ function impliedCapabilities(methods: string[]): JsonObject {
     resources: { listChanged: true, subscribe: true },
   };
   const names = methods.flatMap((method) => CAPABILITY.get(method) ?? []);
+  names.push("logging");
   return Object.fromEntries(names.map((name) => [name, features[name] ?? {}]));
 }

@@ -1,7 +1,7 @@
 // How a server handles one request, in the revision that the request asks for.
 //
-// Modern `_meta` makes a request modern, whatever came before it. Any other is
-// legacy, once `initialize` has come. Handlers see no difference.
+// Valid modern `_meta` makes a request modern, whatever came before it. Any
+// other is legacy, once `initialize` has come. Handlers see no difference.
 
 import type {
   ConnectionLike,
@@ -16,7 +16,13 @@ import {
   runRounds,
 } from "./input_rounds.ts";
 import { LOG_LEVELS, McpCode, Meta, MODERN, severity, toInfo } from "./mcp.ts";
-import { asObject, isObject, type JsonObject, toPayload } from "./message.ts";
+import {
+  asObject,
+  isObject,
+  type JsonObject,
+  snapshot,
+  toPayload,
+} from "./message.ts";
 import { asOwnError, Code, isChosenError, RpcError } from "./rpc.ts";
 import { CAPABILITY, type Handler, type ServerSettings } from "./server_api.ts";
 import { type Caller, Notifier } from "./server_notify.ts";
@@ -53,12 +59,25 @@ export class Dispatcher {
 
   /** Returns a request's result. A subscription has none until it ends. */
   handle(request: IncomingRequest): Outcome | undefined {
-    const meta = asObject(request.params._meta);
-    const isModern = meta[Meta.protocolVersion] !== undefined ||
-      meta[Meta.clientCapabilities] !== undefined;
-    return isModern && this.#settings.versions.modern
-      ? this.#handleModern(request, modernCaller(meta))
+    const caller = this.#settings.versions.modern &&
+      this.#modernCaller(request);
+    return caller
+      ? this.#handleModern(request, caller)
       : this.#handleLegacy(request);
+  }
+
+  /** Returns nothing for a legacy request, and throws for a bad modern one. */
+  #modernCaller({ method, params }: IncomingRequest): Caller | undefined {
+    const meta = asObject(params._meta);
+    const hasModernKey = meta[Meta.protocolVersion] !== undefined ||
+      meta[Meta.clientCapabilities] !== undefined;
+    if (!hasModernKey) return undefined;
+    // Some legacy clients put these keys in their requests too.
+    const isValid = meta[Meta.protocolVersion] === MODERN &&
+      isObject(meta[Meta.clientCapabilities]);
+    const mayBeLegacy = method !== "server/discover" && method !== LISTEN &&
+      (method === "initialize" || this.notifier.legacyClient !== undefined);
+    return !isValid && mayBeLegacy ? undefined : readModernMeta(meta);
   }
 
   endSubscriptions(): void {
@@ -107,7 +126,7 @@ export class Dispatcher {
 
   #handleLegacy(request: IncomingRequest): Outcome {
     const { method, params } = request;
-    const { versions, capabilities, handlers, mayLog } = this.#settings;
+    const { versions, capabilities, handlers } = this.#settings;
     if (method === "initialize") return this.#initialize(params);
     if (method === "ping" && versions.legacy.length > 0) return {};
     if (method === "server/discover" && !versions.modern) {
@@ -123,7 +142,7 @@ export class Dispatcher {
       }
       return this.notifier.changeLegacyUris(request);
     }
-    if (method === "logging/setLevel" && mayLog) {
+    if (method === "logging/setLevel" && capabilities.logging) {
       this.notifier.setLegacyLogLevel(params.level);
       if (!Object.hasOwn(handlers, method)) return {};
     }
@@ -142,14 +161,22 @@ export class Dispatcher {
             params,
             this.notifier.createContext(request, caller, lastSent),
           ),
-        (result) => checkResult(method, result, caller),
+        (value) => {
+          const result = checkResult(method, value, caller);
+          // Its questions are asked later, and the handler may reuse them.
+          return needsInput(result) ? snapshot(result) : result;
+        },
       );
     return chain(() => runOnce(params), (first) => {
       const result = first as JsonObject;
       if (!needsInput(result)) return result;
-      const ask = (question: Question): Promise<JsonObject> =>
-        this.#askLegacy(question, signal);
-      return runRounds(result, { method, params, signal, ask, retry: runOnce });
+      return runRounds(result, {
+        method,
+        params: () => asObject(JSON.parse(request.line).params),
+        signal,
+        ask: (question) => this.#askLegacy(question, signal),
+        retry: runOnce,
+      });
     });
   }
 
@@ -241,7 +268,7 @@ function checkResult(
   );
 }
 
-function modernCaller(meta: JsonObject): Caller {
+function readModernMeta(meta: JsonObject): Caller {
   const protocolVersion = meta[Meta.protocolVersion];
   const clientCapabilities = meta[Meta.clientCapabilities];
   const logLevel = meta[Meta.logLevel];

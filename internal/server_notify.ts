@@ -2,8 +2,16 @@
 // notifications. Each goes only where the client's revision allows it.
 
 import type { ConnectionLike, IncomingRequest } from "./connection_types.ts";
-import { LOG, LOG_LEVELS, Meta, MODERN, severity } from "./mcp.ts";
+import {
+  LOG,
+  LOG_LEVELS,
+  Meta,
+  MODERN,
+  severity,
+  SHUTTING_DOWN,
+} from "./mcp.ts";
 import { asObject, isId, type JsonObject, toParams } from "./message.ts";
+import { reportRejection } from "./report.ts";
 import { Code, RpcError } from "./rpc.ts";
 import { type Context, REPORT, type ServerSettings } from "./server_api.ts";
 import {
@@ -55,19 +63,34 @@ export class Notifier {
   }
 
   /** Sends a notification that belongs to no request, to whoever may get it. */
-  async notify(method: string, given?: object): Promise<void> {
-    const params = toParams(given);
-    if (RESERVED.includes(method)) throw reserved(method);
-    if (method === LOG && severity(params?.level) === -1) {
-      throw new TypeError(
-        `Cannot notify "${method}": a log carries only the levels ${
-          LOG_LEVELS.join(", ")
-        }`,
-      );
-    }
-    if (isChange(method)) this.#publish(method, params);
-    else if (this.#legacyTakes(method, params)) this.#send(method, params);
-    await this.#connection.outbox.room();
+  notify(method: string, given?: object): Promise<void> {
+    return reportRejection(this.#settings.report, async () => {
+      const params = checkNotification(method, given);
+      if (isChange(method)) this.#publish(method, params);
+      else if (this.#legacyTakes(method, params)) this.#send(method, params);
+      await this.#connection.outbox.room();
+    });
+  }
+
+  /** Sends a notification that belongs to a request, while that is running. */
+  #notifyDuring(
+    request: IncomingRequest,
+    caller: Caller,
+    method: string,
+    given?: object,
+  ): Promise<void> {
+    return reportRejection(this.#settings.report, async () => {
+      if (method === PROGRESS) throw reserved(method);
+      const params = checkNotification(method, given);
+      const isTaken = caller.protocolVersion === MODERN
+        ? method !== LOG || wantsLog(request, params?.level)
+        : this.#legacyTakes(method, params);
+      if (isChange(method)) this.#publish(method, params);
+      else if (isTaken && this.#connection.isRunning(request)) {
+        this.#send(method, params);
+      }
+      await this.#connection.outbox.room(request.controller.signal);
+    });
   }
 
   /**
@@ -112,20 +135,8 @@ export class Notifier {
         this.#send(PROGRESS, { progressToken, progress, total, message });
       },
 
-      notify: async (method, given) => {
-        const params = toParams(given);
-        if (method === PROGRESS || RESERVED.includes(method)) {
-          throw reserved(method);
-        }
-        const isTaken = caller.protocolVersion === MODERN
-          ? method !== LOG || wantsLog(request, params?.level)
-          : this.#legacyTakes(method, params);
-        if (isChange(method)) this.#publish(method, params);
-        else if (this.#connection.isRunning(request) && isTaken) {
-          this.#send(method, params);
-        }
-        await this.#connection.outbox.room(signal);
-      },
+      notify: (method, params) =>
+        this.#notifyDuring(request, caller, method, params),
     };
   }
 
@@ -153,7 +164,10 @@ export class Notifier {
     for (const request of this.#filters.keys()) {
       this.#forget(request);
       this.#connection.respond(request, stamp(tag(request)));
-      const params = tag(request, { requestId: request.wireId });
+      const params = tag(request, {
+        requestId: request.wireId,
+        reason: SHUTTING_DOWN,
+      });
       this.#connection.notify("notifications/cancelled", params);
     }
     this.#legacy = new Subscribers();
@@ -208,9 +222,6 @@ export class Notifier {
 
   /** Sends a change to each subscriber that asked for it. */
   #publish(method: string, params?: JsonObject): void {
-    if (method === UPDATED && typeof params?.uri !== "string") {
-      throw new TypeError(`Cannot notify "${method}": "uri" must be a string`);
-    }
     for (const request of this.#subscribers.find(method, params)) {
       this.#send(method, tag(request, params));
     }
@@ -223,6 +234,23 @@ export class Notifier {
     if (error) this.#settings.report(error);
     else this.#connection.notify(method, params);
   }
+}
+
+/** Returns the params of a handler's notification, or throws if it is invalid. */
+function checkNotification(
+  method: string,
+  given: object | undefined,
+): JsonObject | undefined {
+  const params = toParams(given);
+  if (RESERVED.includes(method)) throw reserved(method);
+  if (method === LOG && severity(params?.level) === -1) {
+    const problem = `a log carries only the levels ${LOG_LEVELS.join(", ")}`;
+    throw new TypeError(`Cannot notify "${method}": ${problem}`);
+  }
+  if (method === UPDATED && typeof params?.uri !== "string") {
+    throw new TypeError(`Cannot notify "${method}": "uri" must be a string`);
+  }
+  return params;
 }
 
 /** A modern request gets logs only from the level that it names. */

@@ -21,6 +21,7 @@ import {
   type RequestMessage,
   type ResponseMessage,
 } from "./message.ts";
+import { withoutEscapes } from "./quote.ts";
 
 // Envelopes
 
@@ -93,9 +94,6 @@ interface Requests {
   settle(response: ResponseMessage): void;
 }
 
-// deno-lint-ignore no-control-regex
-const TERMINAL_ESCAPE = /\x1b\[[0-?]*[@-~]/g;
-
 /**
  * Responses that may not be what they seem. A server that prints `working...`
  * with no newline glues that to its next response, which must not be lost. But
@@ -118,7 +116,7 @@ export class Guesses {
   search({ line, error: { kind } }: BadLine, isCut: boolean): boolean {
     if (kind !== "syntax" && kind !== "encoding") return false;
     if (!line.includes('"jsonrpc"')) return false;
-    const text = line.replace(TERMINAL_ESCAPE, "").trimEnd();
+    const text = withoutEscapes(line).trimEnd();
     let isFound = false;
     let failures = 0;
     for (const [start, end] of findObjects(text)) {

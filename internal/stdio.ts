@@ -5,7 +5,7 @@
 // plain reads and writes.
 
 import type { Socket, SocketConstructorOpts } from "node:net";
-import { type Channel, streamOfReads } from "./channel.ts";
+import type { Channel } from "./channel.ts";
 import { ignore } from "./wait.ts";
 
 /** The way to the real stdin and stdout, kept from before the guard. */
@@ -17,6 +17,17 @@ export interface Stdio {
   write(bytes: Uint8Array): Promise<number>;
   /** The channel, once it has been claimed. */
   claimed?: object;
+  /** Whether the guard ran only when the channel was claimed. */
+  isGuardLate?: boolean;
+  /** Whether `deno run --watch` may be about to run new code on these pipes. */
+  mayReload?: boolean;
+  // The rest is absent if the guard came from a copy that lacks it.
+  /** Closes `Deno.stdin`, which alone ends a `read` that waits. */
+  closeInput?(): void;
+  /** Keeps stdin from other code until `eof`. Returns what that has taken. */
+  takeInput?(eof: Promise<void>): (Uint8Array | Promise<Uint8Array>)[];
+  /** The listeners of each signal that were added after the guard. */
+  listeners?: Map<string, Set<unknown>>;
 }
 
 /** Kept on the global object, so copies from other URLs find the same one. */
@@ -24,21 +35,24 @@ const STDIO = Symbol.for("mcp-stdio.stdio");
 /** Time for the code after `await server.closed`, before the forced exit. */
 const EXIT_DELAY = 500;
 
-const sockets = new Set<Socket>();
+/** The sockets in use, each with its descriptor. */
+const sockets = new Map<Socket, number>();
 
 /** Returns what `saveRealStdio` kept, if any copy of this library has called it. */
 export function savedStdio(): Stdio | undefined {
   return Reflect.get(globalThis, STDIO);
 }
 
-export function saveRealStdio(): void {
+export function saveRealStdio(): Stdio {
   const stdio: Stdio = {
     input: 0,
     output: 1,
     read: Deno.stdin.read.bind(Deno.stdin),
     write: Deno.stdout.write.bind(Deno.stdout),
+    closeInput: Deno.stdin.close.bind(Deno.stdin),
   };
   Object.defineProperty(globalThis, STDIO, { value: stdio });
+  return stdio;
 }
 
 /** Whether `channel` is the one that `claimStdio` returned. */
@@ -52,10 +66,72 @@ export function exitSoon(hasFailed: boolean): void {
   Deno.unrefTimer(setTimeout(() => Deno.exit(), EXIT_DELAY));
 }
 
+/** Where the chunks of stdin go. */
+type Sink = Pick<
+  ReadableStreamDefaultController<Uint8Array>,
+  "enqueue" | "close" | "error"
+>;
+
+/** Where they come from. Each `pull` asks for one. */
+interface Source {
+  pull(): void | Promise<void>;
+  cancel(): void;
+}
+
+/** Other code keeps stdin until this stream is first read. */
 export function openStdin(stdio: Stdio): ReadableStream<Uint8Array> {
-  // Only closing stdin ends a read that waits.
-  return readSocket(stdio.input) ??
-    streamOfReads(stdio.read, () => Deno.stdin.close());
+  const eof = Promise.withResolvers<void>();
+  let source: Source | undefined;
+  let isCancelled = false;
+  let taken: (Uint8Array | Promise<Uint8Array>)[] | undefined;
+  async function begin(output: Sink): Promise<void> {
+    taken ??= stdio.takeInput?.(eof.promise) ?? [];
+    while (taken.length > 0) {
+      const bytes = await stayAlive(taken.shift()!);
+      if (isCancelled) return;
+      if (bytes.length > 0) return output.enqueue(bytes);
+    }
+    const sink: Sink = {
+      enqueue: (chunk) => output.enqueue(chunk),
+      error: (error) => output.error(error),
+      close(): void {
+        output.close();
+        eof.resolve();
+      },
+    };
+    source = socketSource(stdio.input, sink) ?? plainSource(stdio, sink);
+    await source.pull();
+  }
+  return new ReadableStream({
+    pull: (output) => source ? source.pull() : begin(output),
+    cancel(): void {
+      isCancelled = true;
+      if (source) source.cancel();
+      else if (taken) stdio.closeInput?.(); // Ends other code's read.
+    },
+  }, { highWaterMark: 0 });
+}
+
+/** After `process.stdin.pause()`, a read alone does not keep the process alive. */
+async function stayAlive<T>(reading: T): Promise<Awaited<T>> {
+  const timer = setInterval(ignore, 60_000);
+  try {
+    return await reading;
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+function plainSource(stdio: Stdio, sink: Sink): Source {
+  const buffer = new Uint8Array(64 * 1024);
+  return {
+    async pull(): Promise<void> {
+      const length = await stayAlive(stdio.read(buffer));
+      if (length === null) sink.close();
+      else sink.enqueue(buffer.slice(0, length));
+    },
+    cancel: stdio.closeInput ?? (() => Deno.stdin.close()),
+  };
 }
 
 export function openStdout(stdio: Stdio): WritableStream<Uint8Array> {
@@ -69,8 +145,7 @@ export function openStdout(stdio: Stdio): WritableStream<Uint8Array> {
 }
 
 /** Fast path: with `Deno.stdin.readable` a round trip takes 50% longer. */
-function readSocket(fd: number): ReadableStream<Uint8Array> | undefined {
-  let output!: ReadableStreamDefaultController<Uint8Array>;
+function socketSource(fd: number, output: Sink): Source | undefined {
   const buffer = new Uint8Array(64 * 1024);
   let isAwaited = false;
   // `onread` skips Node's stream machinery. Returning false pauses the socket.
@@ -88,18 +163,17 @@ function readSocket(fd: number): ReadableStream<Uint8Array> | undefined {
   if (!socket) return undefined;
   const end = (): void => {
     output.close();
-    closeSocket(socket);
+    releaseSocket(socket);
   };
   socket.on("end", end);
   socket.on("error", (error) => output.error(error));
-  return new ReadableStream({
-    start: (controller) => void (output = controller),
+  return {
     pull(): void {
       isAwaited = true;
       socket.resume();
     },
-    cancel: () => closeSocket(socket.off("end", end)),
-  }, { highWaterMark: 0 });
+    cancel: () => releaseSocket(socket.off("end", end)),
+  };
 }
 
 function writeSocket(fd: number): WritableStream<Uint8Array> | undefined {
@@ -109,13 +183,16 @@ function writeSocket(fd: number): WritableStream<Uint8Array> | undefined {
   return new WritableStream({
     start({ signal }): void {
       // A sink's `abort` would wait for a blocked write. This does not.
-      signal.addEventListener("abort", () => closeSocket(socket));
+      signal.addEventListener("abort", () => {
+        releaseSocket(socket);
+        socket.destroy();
+      });
     },
     write: (chunk) =>
       new Promise((resolve, reject) => {
         socket.write(chunk, (error) => error ? reject(error) : resolve());
       }),
-    close: () => closeSocket(socket),
+    close: () => releaseSocket(socket),
   });
 }
 
@@ -125,7 +202,7 @@ function openSocket(options: SocketConstructorOpts): Socket | undefined {
   const net = process.getBuiltinModule("node:net");
   try {
     const socket = new net.Socket(options);
-    sockets.add(socket);
+    sockets.set(socket, options.fd!);
     addEventListener("unload", () => setBlocking(socket, true));
     return socket;
   } catch {
@@ -133,13 +210,21 @@ function openSocket(options: SocketConstructorOpts): Socket | undefined {
   }
 }
 
-/** A socket makes its pipe non-blocking, for the next program in a shell too. */
-function closeSocket(socket: Socket): void {
-  setBlocking(socket, true);
-  socket.destroy();
+/**
+ * Stops using a socket. Descriptors 0 and 1 stay open, for the code that
+ * `deno run --watch` loads next. Closing them would send no EOF anyway, because
+ * Deno holds duplicates of both.
+ */
+function releaseSocket(socket: Socket): void {
+  const fd = sockets.get(socket);
+  if (fd === undefined) return;
   sockets.delete(socket);
+  // A socket makes its pipe non-blocking, for the next program in a shell too.
+  setBlocking(socket, true);
+  if (fd > 1 && !savedStdio()!.mayReload) socket.destroy();
+  else socket.pause().unref();
   // Stdin and stdout may be one file, and the other must still not block.
-  for (const other of sockets) setBlocking(other, false);
+  for (const other of sockets.keys()) setBlocking(other, false);
 }
 
 function setBlocking(socket: Socket, isBlocking: boolean): void {

@@ -6,6 +6,9 @@ const SLICE = 5;
 /** The most time that a late timer adds, for reading what came meanwhile. */
 const CATCH_UP = 1000;
 
+/** Taken now, so that a test that fakes the timers does not stop the reading. */
+const onNextTurn = globalThis.setImmediate ?? setTimeout;
+
 let sliceEnds: number | undefined;
 let nextTurn: Promise<void> | undefined;
 
@@ -23,7 +26,7 @@ export function pace(): Promise<void> | undefined {
   if (nextTurn) return nextTurn;
   sliceEnds = now + SLICE;
   nextTurn = new Promise((resolve) => {
-    (globalThis.setImmediate ?? setTimeout)(() => {
+    onNextTurn(() => {
       nextTurn = undefined;
       sliceEnds = undefined;
       resolve();
@@ -90,9 +93,10 @@ export function timeoutError(
   method: string,
   time: number,
   option = "timeout",
+  note = "",
 ): DOMException {
   const message = `No answer to "${method}" within the ${option} of ${time} ms`;
-  const error = new DOMException(message, "TimeoutError");
+  const error = new DOMException(message + note, "TimeoutError");
   ownTimeouts.add(error);
   return error;
 }

@@ -27,7 +27,7 @@ for (const version of REVISIONS) {
     assertEquals(ends.client.server, {
       protocolVersion: version,
       info,
-      capabilities: {},
+      capabilities: { logging: {} },
       instructions: "Hi",
     });
     const value = "é語🙂\u2028".repeat(30_000);

@@ -131,6 +131,7 @@ const steps = (maxLength: number) =>
         "cancel",
         "timeout",
         "crash",
+        "restart",
         "close",
         "turn",
         "turn",
@@ -157,6 +158,7 @@ async function play(
       direction === "out" && sent.push(JSON.parse(line)),
   });
   const calls: { controller: AbortController; outcome: Promise<Json> }[] = [];
+  const restarts: Promise<unknown>[] = [];
   for (const [step, n] of script) {
     if (step === "request" || step === "timeout") {
       const controller = new AbortController();
@@ -170,10 +172,17 @@ async function play(
     } else if (step === "respond") respond(n);
     else if (step === "cancel") calls[n % calls.length]?.controller.abort();
     else if (step === "crash") crash();
+    else if (step === "restart") restarts.push(client.restart().catch(String));
     else if (step === "close") client.close();
     else await delay(n % 40 === 0 ? 120 : 0);
   }
   await client.close();
+  assertEquals(client.pid, undefined);
+  for (const outcome of await Promise.all(restarts)) {
+    if (outcome) {
+      assertEquals(outcome, "ConnectionClosedError: The client is closed");
+    }
+  }
 
   for (const [index, { controller, outcome }] of calls.entries()) {
     const result = await outcome;
@@ -222,7 +231,7 @@ Deno.test("in any order of events, each request settles once and nothing remains
             }).closed,
           );
           plug = new AbortController();
-          unclosed++;
+          assertEquals(unclosed++, 0, "Two servers ran at once");
           const readable = near.readable.pipeThrough(new TransformStream(), {
             signal: plug.signal,
           });

@@ -119,7 +119,7 @@ for (const version of REVISIONS) {
       form: version >= "2025-06-18",
       url: version >= LEGACY,
       toolChoice: version >= LEGACY,
-      context: version < LEGACY,
+      context: true,
     });
   });
 }

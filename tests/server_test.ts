@@ -41,6 +41,7 @@ Deno.test("discover gives the versions, the implied capabilities and cache hints
       tools: { listChanged: true },
       resources: { listChanged: true, subscribe: true },
       completions: {},
+      logging: {},
     },
     instructions: "Be kind",
     resultType: "complete",
@@ -107,7 +108,6 @@ Deno.test("the era is chosen for each request", async () => {
 
 Deno.test("bad modern metadata is refused", async () => {
   await using peer = serverInMemory({ handlers: { echo } });
-  await peer.initialize();
   const ask = async (_meta: Json) =>
     (await peer.ask(request(1, "echo", { _meta }))).error;
   for (const key of Object.keys(META)) {
@@ -137,7 +137,7 @@ Deno.test("initialize echoes a known version, and otherwise offers the latest", 
     await using peer = serverInMemory({});
     assertEquals((await peer.initialize({}, version)).result, {
       protocolVersion: version < "2" ? LEGACY : version,
-      capabilities: {},
+      capabilities: { logging: {} },
       serverInfo: info,
     });
   }

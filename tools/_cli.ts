@@ -3,7 +3,8 @@
 import { parseArgs, type ParseArgsConfig } from "node:util";
 import { isObject } from "../internal/message.ts";
 import { isWindows } from "../internal/platform.ts";
-import { printable, toError } from "../internal/report.ts";
+import { printable } from "../internal/quote.ts";
+import { toError } from "../internal/report.ts";
 import { settlesWithin } from "../internal/wait.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import { flushStderr, writeToStderr } from "./_stderr.ts";
