@@ -9,6 +9,7 @@ import {
 import { connect, FramingError } from "../mod.ts";
 import {
   assertPeakMemoryUnder,
+  channelPair,
   clientInMemory,
   ERAS,
   type Json,
@@ -16,7 +17,9 @@ import {
   linesOf,
   MIB,
   MODERN,
+  PREFIX,
   processTest,
+  rawPeer,
   rogue,
   script,
   start,
@@ -196,4 +199,90 @@ processTest("a line of 1 GiB keeps a client under 300 MiB", async () => {
   }
   assertStringIncludes(await stderr, "limit of 67108864 bytes");
   await host.status;
+});
+
+Deno.test("only a short list of prints may come before a glued response", async () => {
+  await using peer = await clientInMemory(MODERN);
+  for (
+    const log of [
+      "backend →@",
+      "返回@",
+      "reply@",
+      "got-@",
+      "done.@",
+      "@←backend",
+      "{a}@",
+    ]
+  ) {
+    const call = peer.client.request("a");
+    const { id } = await peer.next();
+    await peer.write(`${log.replace("@", response(id, "log"))}\n`);
+    await peer.write(`${response(id, "server")}\n`);
+    assertEquals(await call, { from: "server" }, log);
+  }
+});
+
+Deno.test("a quoted response is used at a timeout or a clean exit, and never for a subscription", async () => {
+  const [near, channel] = channelPair();
+  const peer = rawPeer(near);
+  const exit = Promise.withResolvers<Json>();
+  const connecting = connect(() => ({ ...channel, status: exit.promise }), {
+    versions: [MODERN],
+    restart: false,
+    onError() {},
+  });
+  await peer.send({
+    id: (await peer.next()).id,
+    result: { supportedVersions: [MODERN] },
+  });
+  const client = await connecting;
+  async function quoted<T>(call: Promise<T>) {
+    const { id } = await peer.next();
+    await peer.write(`replied: ${response(id, "log")}\n`);
+    return { call, id };
+  }
+  const limited = await quoted(
+    client.request("a", {}, { maxTotalTimeout: 300 }),
+  );
+  assertEquals(await limited.call, { from: "log" });
+
+  const last = await quoted(client.request("a"));
+  const listening = await quoted(client.listen({}));
+  const _meta = { [`${PREFIX}subscriptionId`]: listening.id };
+  await peer.send({
+    method: "notifications/subscriptions/acknowledged",
+    params: { _meta },
+  });
+  const changes = await listening.call;
+  exit.resolve({ code: 0, signal: null });
+  await peer.end();
+  assertEquals(await last.call, { from: "log" });
+  await assertRejects(
+    () => Array.fromAsync(changes),
+    Error,
+    "exited with code 0",
+  );
+  await Promise.all([client.closed, peer.rest()]);
+});
+
+Deno.test("bad JSON fails its request at once if its id is at the end, unless it was cut", async () => {
+  await using peer = await clientInMemory(MODERN, { timeout: Infinity });
+  const failed = assertRejects(
+    () => peer.client.request("a"),
+    FramingError,
+    "not JSON",
+  );
+  await peer.write(
+    `{"result": {"mean": NaN}, "jsonrpc": "2.0", "id": ${
+      (await peer.next()).id
+    }}\n`,
+  );
+  await failed;
+
+  const call = peer.client.request("a");
+  const { id } = await peer.next();
+  await peer.write(`{"result":{"mean":1,"id":${id}}\n`);
+  await peer.write(`got {"result":NaN,"id":${id}}\n`);
+  await peer.write(`${response(id, "server")}\n`);
+  assertEquals(await call, { from: "server" });
 });

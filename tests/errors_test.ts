@@ -8,9 +8,11 @@ import {
 } from "@std/assert";
 import { RpcError } from "../mod.ts";
 import {
+  assertPeakMemoryUnder,
   clientAndServer,
   echo,
   ERAS,
+  inlineScript,
   type Json,
   LEGACY,
   openServer,
@@ -20,6 +22,8 @@ import {
   request,
   run,
   serverInMemory,
+  startServer,
+  until,
 } from "./helpers.ts";
 
 Deno.test("a handler chooses its code, within what the revision allows", async () => {
@@ -133,5 +137,69 @@ processTest(
     assert(stderr.split("\n").length < 200, "Too many lines on stderr");
     assert(!stderr.includes("\x1b"), "An escape character reached stderr");
     assertStringIncludes(stderr, "more errors are not shown");
+  },
+);
+
+for (const era of ERAS) {
+  Deno.test(`a notification that cannot be sent is reported once, awaited or not, in ${era}`, async () => {
+    // A cycle behind a long string is the kind that can exhaust the memory.
+    const cycle: Json = JSON.parse(JSON.stringify({ text: "x".repeat(2000) }));
+    cycle.self = cycle;
+    const bad = [{ level: "info", data: 1n }, { level: "info", data: cycle }, {
+      level: "warn",
+      data: 1,
+    }];
+    const log = (n: unknown) =>
+      ["notifications/message", bad[Number(n)]] as const;
+    await using ends = await clientAndServer(era, {
+      handlers: {
+        forget: ({ n }, { notify }) => (notify(...log(n)), {}),
+        wait: ({ n }, { notify }) => notify(...log(n)).then(() => ({})),
+      },
+    }, { logLevel: "debug" });
+    for (
+      const [n, cause] of ["BigInt", "circular", "only the levels"].entries()
+    ) {
+      await ends.client.request("forget", { n });
+      await assertRejects(
+        () => ends.client.request("wait", { n }),
+        RpcError,
+        cause,
+      );
+      assertEquals(
+        ends.errors.splice(0).map(({ message }) => message.includes(cause)),
+        [true, true],
+      );
+    }
+    ends.server.notify(...log(2));
+    ends.client.notify(...log(0));
+    await until(() => ends.errors.length === 2);
+    assert(!ends.wire.some(({ message }) => message.method === log(0)[0]));
+  });
+}
+
+processTest(
+  "a result with a cycle is refused without taking the memory",
+  async () => {
+    const server = startServer(inlineScript(`
+    import { serve } from "~/server.ts";
+    const cycle = JSON.parse(JSON.stringify({ text: "x".repeat(4000) }));
+    cycle.self = cycle;
+    serve({ info: { name: "a", version: "1" }, handlers: { cycle: () => cycle } });`));
+    await server.send({
+      id: 1,
+      method: "initialize",
+      params: { protocolVersion: LEGACY },
+    });
+    await server.next();
+    await server.send({ id: 2, method: "cycle" });
+    assertStringIncludes((await server.next()).error.message, "circular");
+    assertPeakMemoryUnder(300, server.child.pid);
+    await Promise.all([
+      server.end(),
+      server.rest(),
+      server.stderr,
+      server.child.status,
+    ]);
   },
 );

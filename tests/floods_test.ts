@@ -12,6 +12,7 @@ import {
   MODERN,
   ourServer,
   processTest,
+  stdoutOf,
   until,
 } from "./helpers.ts";
 
@@ -109,3 +110,16 @@ processTest(
     assertEquals(count, 100_000);
   },
 );
+
+processTest("requests go on while a test has faked setImmediate", async () => {
+  const output = await stdoutOf(inlineScript(`
+    import { connect, serve } from "~/mod.ts";
+    globalThis.setImmediate = () => {};
+    const [a, b] = [new TransformStream(), new TransformStream()];
+    const channel = { readable: a.readable, writable: b.writable };
+    serve({ info: { name: "a", version: "1" }, channel, handlers: { a: () => ({}) } });
+    await using client = await connect(() => ({ readable: b.readable, writable: a.writable }));
+    for (let n = 0; n < 5000; n++) await client.request("a", {}, { timeout: 5000 });
+    console.log("done");`));
+  assertEquals(output, "done\n");
+});

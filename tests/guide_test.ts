@@ -7,6 +7,7 @@ import {
   ERAS,
   type Json,
   MODERN,
+  ourServer,
   path,
   posixTest,
   processTest,
@@ -190,3 +191,48 @@ posixTest("the recipe for other channels echoes", "Unix sockets", async () => {
   const program = user.deno("run", "-A", user.save("Other channels"));
   assertEquals(await stdoutOf(program), "hello\n");
 });
+
+/** Runs `code` with the `client` and `call` that a recipe exports. */
+async function useRecipe(heading: string, code: string) {
+  using user = project();
+  const recipe = pathToFileURL(user.save(heading, 0, ourServer()));
+  const main = user.write(
+    "main.js",
+    `import { call, client } from "${recipe}"; ${code}; await client.close();`,
+  );
+  return await stdoutOf(user.deno("run", "-A", main));
+}
+
+processTest(
+  "the recipe replaces a server after two timeouts in a row",
+  async () => {
+    const output = await useRecipe(
+      "Replacing a frozen server",
+      `
+    const first = client.pid;
+    for (const _ of [1, 2]) {
+      await call("hang", 1).catch(() => {});
+      console.log(client.pid === first);
+    }
+    console.log((await call("pid")).pid === client.pid)`,
+    );
+    assertEquals(output, "true\nfalse\ntrue\n");
+  },
+);
+
+processTest(
+  "the recipe stops an idle server, and starts it on next use",
+  async () => {
+    const output = await useRecipe(
+      "Stopping an idle server",
+      `
+    const pids = new Set();
+    for (const _ of [1, 2]) {
+      pids.add((await call("pid", 1)).pid);
+      while (client.pid) await new Promise((resolve) => setTimeout(resolve, 5));
+    }
+    console.log(pids.size)`,
+    );
+    assertEquals(output, "2\n");
+  },
+);

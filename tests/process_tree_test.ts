@@ -7,12 +7,16 @@ import {
   commandLine,
   isAlive,
   type Json,
+  linesOf,
   MIB,
   ourServer,
+  permitted,
   posixTest,
   processTest,
   rogue,
+  run,
   script,
+  start,
   startHost,
   tempFolder,
   underWrapper,
@@ -213,3 +217,36 @@ processTest(
     await until(() => !isAlive(running.pid));
   },
 );
+
+const canCoverShell = permitted && Deno.build.os === "linux" &&
+  (await run({
+      command: "sh",
+      args: ["-c", "command -v busybox && unshare -Urm true"],
+    })).code === 0;
+
+Deno.test("the watchdog works where /bin/sh is BusyBox", {
+  ignore: !canCoverShell,
+}, async () => {
+  const cover = 'mount --bind "$(command -v busybox)" /bin/sh && exec "$@"';
+  const host = script("tests/fixtures/host.ts", [JSON.stringify(stubborn())], [
+    "--allow-run",
+  ]);
+  const child = start({
+    command: "unshare",
+    args: ["-Urm", "sh", "-c", cover, "sh", ...commandLine(host)],
+  });
+  const lines = linesOf(child.stdout).getReader();
+  const { pid } = JSON.parse((await lines.read()).value!);
+  child.kill("SIGKILL");
+  try {
+    await until(() => !isAlive(pid));
+  } finally {
+    if (isAlive(pid)) Deno.kill(pid, "SIGKILL");
+    await Promise.all([
+      child.status,
+      lines.cancel(),
+      child.stderr.cancel(),
+      child.stdin.close(),
+    ]);
+  }
+});

@@ -120,3 +120,31 @@ Deno.test("a channel that ends or fails rejects what is pending, with the cause"
     "(reset)",
   );
 });
+
+processTest(
+  "a busy host reads all that a server wrote before it exited",
+  async () => {
+    const busy = () =>
+      void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    const options = { versions: [MODERN], onNotification: busy, onError() {} };
+    await using talker = await connect(
+      scripted(`
+    print('{"jsonrpc":"2.0","method":"n"}\\n'.repeat(300));
+    print('{"jsonrpc":"2.0","id":2,"result":{"last":true}}\\n');
+    Deno.exit();`),
+      options,
+    );
+    assertEquals(await talker.request("a"), { last: true });
+
+    const crash = scripted(
+      `console.error("at a frame\\n".repeat(300) + "the cause"); Deno.exit(3);`,
+    );
+    await using crasher = await connect({ ...crash, stderr: busy }, options);
+    const error = await assertRejects(
+      () => crasher.request("a"),
+      ConnectionClosedError,
+      "the cause",
+    );
+    assertEquals(error.exitCode, 3);
+  },
+);

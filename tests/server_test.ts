@@ -240,3 +240,40 @@ Deno.test("wrong options are refused before stdio is touched", () => {
   ) assertThrows(() => serve({ info, handlers: {}, ...options }), Error, text);
   assert(!Object.hasOwn(Deno.stdout, "writeSync"));
 });
+
+Deno.test("after initialize, a request with only some modern keys is legacy", async () => {
+  const [version, capabilities] = Object.keys(META);
+  const who = (_: unknown, { protocolVersion }: Context) => ({
+    protocolVersion,
+  });
+  for (
+    const _meta of [{ [capabilities]: {} }, { [version]: MODERN }, {
+      ...META,
+      [version]: LEGACY,
+    }]
+  ) {
+    await using peer = serverInMemory({ handlers: { who } });
+    for (const method of ["initialize", "who"]) {
+      await peer.send({
+        id: 1,
+        method,
+        params: { protocolVersion: LEGACY, _meta },
+      });
+      assertEquals((await peer.next()).result.protocolVersion, LEGACY);
+    }
+  }
+});
+
+Deno.test("a handler that the capabilities hide is reported at the start", async () => {
+  await using peer = serverInMemory({
+    capabilities: { logging: {}, prompts: {} },
+    handlers: { "tools/list": echo, "prompts/list": echo, echo },
+  });
+  const { result } = await peer.ask(request(1, "server/discover"));
+  assertEquals(result.capabilities, { logging: {}, prompts: {} });
+  assertEquals(peer.errors.length, 1);
+  assertStringIncludes(
+    peer.errors[0].message,
+    '"tools/list": capabilities lacks "tools"',
+  );
+});

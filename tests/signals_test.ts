@@ -9,6 +9,7 @@ import {
   posixTest,
   request,
   startServer,
+  until,
 } from "./helpers.ts";
 
 posixTest(
@@ -90,3 +91,38 @@ posixTest(
     await Promise.all([server.end(), server.rest()]);
   },
 );
+
+for (const signal of ["SIGINT", "SIGHUP"] as const) {
+  posixTest(
+    `${signal} ends a server only once its own listeners are gone`,
+    "signals",
+    async () => {
+      const server = startServer(inlineScript(`
+      import "~/guard.ts";
+      import { serve } from "~/server.ts";
+      let heard = 0;
+      Deno.addSignalListener("${signal}", function once() {
+        Deno.removeSignalListener("${signal}", once);
+        heard++;
+      });
+      const handlers = {
+        heard: () => ({ heard }),
+        listen: () => (process.once("${signal}", () => heard++), {}),
+      };
+      serve({ info: ${
+        JSON.stringify(info)
+      }, handlers, onClose: () => console.log("closed") });`));
+      const ask = async (method: string) =>
+        (await server.ask(request(1, method))).result;
+      await ask("heard");
+      for (const count of [1, 2]) {
+        if (count === 2) await ask("listen");
+        server.child.kill(signal);
+        await until(async () => (await ask("heard")).heard === count);
+      }
+      server.child.kill(signal);
+      assertEquals(await server.stderr, "closed\n");
+      await Promise.all([server.end(), server.rest(), server.child.status]);
+    },
+  );
+}

@@ -1,13 +1,18 @@
 import { assertEquals, assertRejects } from "@std/assert";
-import { RpcError, type Subscription } from "../mod.ts";
+import { connect, RpcError, type Subscription } from "../mod.ts";
 import {
+  channelPair,
   clientAndServer,
   clientInMemory,
   ERAS,
   type Json,
   LEGACY,
   MODERN,
+  never,
+  ourServer,
+  posixTest,
   PREFIX,
+  rawPeer,
   request,
   serverInMemory,
 } from "./helpers.ts";
@@ -190,4 +195,42 @@ Deno.test("a listen that is already aborted does not disturb the next", async ()
   );
   assertEquals((await ends.client.listen(filter)).filter, filter);
   await refused;
+});
+
+for (const era of ERAS) {
+  posixTest(
+    `a subscription is renewed after SIGTERM, in ${era}`,
+    "signals",
+    async () => {
+      // Its onClose hangs, so it is slow to exit after it has ended the subscription.
+      for (const server of [ourServer(), ourServer({ hangOnClose: true })]) {
+        await using client = await connect({ ...server, gracePeriod: 100 }, {
+          versions: [era],
+          onError() {},
+        });
+        await using changes = await client.listen({ toolsListChanged: true });
+        Deno.kill(client.pid!, "SIGTERM");
+        const { value } = await changes[Symbol.asyncIterator]().next();
+        assertEquals(value?.method, ACKNOWLEDGED);
+      }
+    },
+  );
+}
+
+Deno.test("a subscription finishes if its process ends it and lives on", async () => {
+  const [near, channel] = channelPair();
+  const peer = rawPeer(near);
+  const connecting = connect(() => ({ ...channel, status: never() }), {
+    versions: [MODERN],
+  });
+  await peer.send({
+    id: (await peer.next()).id,
+    result: { supportedVersions: [MODERN] },
+  });
+  await using client = await connecting;
+  const listening = client.listen({});
+  const { id } = await peer.next();
+  await peer.send({ method: ACKNOWLEDGED, params: { _meta: { [TAG]: id } } });
+  await peer.send({ id, result: {} });
+  assertEquals(await Array.fromAsync(await listening), []);
 });

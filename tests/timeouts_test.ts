@@ -11,13 +11,16 @@ import { connect, type Handler } from "../mod.ts";
 import {
   aborted,
   clientAndServer,
+  clientInMemory,
   ERAS,
   inlineScript,
+  type Json,
   LEGACY,
   MODERN,
   never,
   ourServer,
   processTest,
+  until,
 } from "./helpers.ts";
 
 const question = {
@@ -207,3 +210,37 @@ processTest(
     );
   },
 );
+
+Deno.test("a question pauses only the calls that it found in flight, and only while it is open", async () => {
+  const open = new Map<string, (result: object) => void>();
+  await using peer = await clientInMemory(LEGACY, {
+    handlers: {
+      "roots/list": ({ name }: Json) =>
+        new Promise<object>((resolve) => open.set(name, resolve)),
+    },
+  });
+  const reading = peer.rest();
+  const timedOut: string[] = [];
+  const call = (name: string, timeout: number) =>
+    assertRejects(
+      () => peer.client.request(name, {}, { timeout }),
+      DOMException,
+    ).then(() => timedOut.push(name));
+  async function ask(name: string) {
+    await peer.send({ id: name, method: "roots/list", params: { name } });
+    await until(() => open.has(name));
+  }
+
+  const first = call("first", 300);
+  await ask("stale");
+  const second = call("second", 300);
+  await ask("inner");
+  await call("third", 400);
+  open.get("inner")!({});
+  await second;
+  await call("fourth", 400);
+  open.get("stale")!({});
+  await first;
+  assertEquals(timedOut, ["third", "second", "fourth", "first"]);
+  await Promise.all([peer.client.close(), reading]);
+});
