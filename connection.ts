@@ -57,7 +57,10 @@ export interface Role {
    * Only one side may, or each could wait for the other forever.
    */
   readonly holdsInput: boolean;
-  /** Returns the result or throws. If it returns nothing, call `respond` later. */
+  /**
+   * Returns the result or a promise of it, or throws. If it returns nothing, as
+   * for a subscription, the request runs until someone calls `respond`.
+   */
   onRequest(request: IncomingRequest): Outcome | undefined;
   /** Gets each notification, except progress for a request of ours. */
   onNotification(notification: NotificationMessage): void;
@@ -76,7 +79,10 @@ export class Connection implements ConnectionLike {
   readonly outbox: Outbox;
   /** The requests that we sent, by id, until their responses come. */
   readonly pending: PendingRequests;
-  /** Pardons for responses that are not quite right. */
+  /**
+   * Likely responses from a sloppy peer, such as one inside a line of text. They
+   * are used only in place of a failure. A port can do without them.
+   */
   readonly guesses: Guesses;
   /** Resolves at EOF, after the last line, or with the error of a read. */
   readonly inputEnded: Promise<unknown>;
@@ -96,6 +102,7 @@ export class Connection implements ConnectionLike {
 
   constructor(channel: Channel, settings: WireSettings, role: Role) {
     const { maxMessageBytes, report } = settings;
+    // A JavaScript number cannot hold a 64-bit id, so those need a workaround.
     const limits = { maxMessageBytes, [KEEP_LONG_IDS]: true };
     const decoder = new MessageDecoder(limits);
     this.channel = channel;
@@ -103,6 +110,7 @@ export class Connection implements ConnectionLike {
     this.#role = role;
     this.outbox = new Outbox(channel.writable, settings);
     this.inbox = new Inbox(channel, report);
+    // The table calls back when a request's signal aborts or its timeout passes.
     this.pending = new PendingRequests(
       (id, why) => this.cancel(id, why),
       report,
@@ -121,12 +129,15 @@ export class Connection implements ConnectionLike {
 
   // Writing a line
 
-  /** Queues a message as one line. It throws if the message has no JSON form. */
+  /**
+   * Queues a message's JSON, or throws if it has none. The outbox adds the LF and
+   * encodes it, to the same bytes as `encodeMessage`.
+   */
   send(message: Message): Line {
     return this.outbox.add(formatMessage(message));
   }
 
-  /** Queues a notification, which the outbox counts until it is written. */
+  /** Queues a notification, and counts it, so that a close can say if it was lost. */
   notify(method: string, params?: JsonObject): Line {
     return this.outbox.count(this.send({ jsonrpc: "2.0", method, params }));
   }
@@ -152,7 +163,7 @@ export class Connection implements ConnectionLike {
   /** Each line is a bad line, a response, a request or a notification. */
   #receive(frame: Frame, isCut: boolean): void {
     if (!frame.ok) {
-      this.inbox.expectJunk();
+      this.inbox.shrinkNextPiece(); // Junk is slow to decode.
       this.#settings.report(frame.error);
       return this.#role.onBadLine(frame, isCut);
     }
@@ -173,8 +184,9 @@ export class Connection implements ConnectionLike {
   }
 
   /**
-   * Only a line that will get a response is held. While handlers run, it is held
-   * for a moment even with room, so that their results are counted first.
+   * Whether to wait for room in the outbox before this line. Only a line that
+   * needs a response waits. While handlers run it always yields once, so that
+   * those that are done can queue their results, which may fill the outbox.
    */
   #shouldHold(frame: Frame): boolean {
     if (!this.outbox.isFull && this.#running.size === 0) return false;
@@ -200,7 +212,7 @@ export class Connection implements ConnectionLike {
     return this.pending.add(id, method, params, line, options);
   }
 
-  /** Whether we ever sent this id. A response can cross its cancellation. */
+  /** Whether this id is one that we gave out. A response can cross its cancellation. */
   hasSent(id: unknown): boolean {
     return typeof id === "number" && id >= 1 && id <= this.#lastId;
   }
@@ -257,8 +269,8 @@ export class Connection implements ConnectionLike {
   #receiveRequest(message: RequestMessage, line: string): void {
     const { maxInFlight = MAX_IN_FLIGHT } = this.#settings;
     const { id, method, params = {} } = message;
-    const wireId = wireIdOf(message);
-    this.outbox.expectResponse();
+    const wireId = wireIdOf(message); // The same as `id`, unless that has 64 bits.
+    this.outbox.boundResponses(); // Against a peer that asks and never reads.
     if (this.#running.has(id) || this.#running.size >= maxInFlight) {
       const error = this.#running.has(id)
         ? duplicateIdError()
@@ -323,7 +335,7 @@ export class Connection implements ConnectionLike {
   }
 
   /**
-   * Where a cancellation arrives: the handler's signal aborts, and the request
+   * Where a cancellation arrives: the signal in the handler's context aborts, and the request
    * gets no response. An id that is unknown or already done is ignored.
    */
   abortHandler(id: unknown, reason?: unknown): void {
@@ -349,15 +361,16 @@ export class Connection implements ConnectionLike {
     return (this.#idle ??= Promise.withResolvers()).promise;
   }
 
-  // Closing
+  // Closing. A connection is open until it is `interrupted`. Its owner then calls
+  // `close`, which aborts `closeSignal` at once and resolves `closed` at the end.
 
   /** False from the first sign that the connection is ending. */
   get isOpen(): boolean {
-    return !this.#isInterrupted && !this.signal.aborted;
+    return !this.#isInterrupted && !this.closeSignal.aborted;
   }
 
   /** Aborts when `close` is called, with its reason. */
-  get signal(): AbortSignal {
+  get closeSignal(): AbortSignal {
     return this.#closing.signal;
   }
 
@@ -368,7 +381,7 @@ export class Connection implements ConnectionLike {
 
   /** Ends the requests in both directions, and then the channel. */
   close(reason: unknown): Promise<void> {
-    if (this.signal.aborted) return this.closed;
+    if (this.closeSignal.aborted) return this.closed;
     this.endRequests(reason);
     this.#closing.abort(reason);
     this.abortHandlers("Connection closed");

@@ -178,10 +178,10 @@ export class ModernListeners implements Listeners {
    * like any other, and this throws its error, so that they are renewed.
    */
   async #outliveProcess(time: number, queue: SubscriptionQueue): Promise<void> {
-    const { channel, interrupted, signal } = this.#connection;
+    const { channel, interrupted, closeSignal } = this.#connection;
     if (!channel.status) return;
     await settlesWithin(time, abortable(interrupted, queue.signal));
-    if (!this.#connection.isOpen) await firstAbort(signal, queue.signal);
+    if (!this.#connection.isOpen) await firstAbort(closeSignal, queue.signal);
   }
 
   route(notification: NotificationMessage): boolean {
@@ -228,7 +228,7 @@ export class LegacyListeners implements Listeners {
       );
       const params = { notifications: structuredClone(filter) };
       queue.push({ jsonrpc: "2.0", method: ACKNOWLEDGED, params });
-      await firstAbort(queue.signal, this.#connection.signal);
+      await firstAbort(queue.signal, this.#connection.closeSignal);
     } finally {
       this.#queues.delete(queue, filter);
       // The server keeps one set of URIs, so only a URI's last user gives it up.

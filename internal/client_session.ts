@@ -69,7 +69,7 @@ export class ClientSession {
     this.closed = connection.closed.then(async () => {
       connection.outbox.reportUnsent();
       await flushStderr();
-      return connection.signal.reason;
+      return connection.closeSignal.reason;
     });
   }
 
@@ -182,8 +182,8 @@ export class ClientSession {
     const { connection } = this;
     const { method } = sent;
     const signal = AbortSignal.any([
-      connection.signal,
-      call.signal ?? connection.signal,
+      connection.closeSignal,
+      call.signal ?? connection.closeSignal,
     ]);
     const meta = asObject(paramsOf(sent)._meta);
     const declared = asObject(meta[Meta.clientCapabilities]);
@@ -200,7 +200,7 @@ export class ClientSession {
     const params = this.#isModern
       ? toParams(given)
       : withoutEra(toParams(given));
-    const { outbox, signal } = this.connection;
+    const { outbox, closeSignal: signal } = this.connection;
     outbox.checkRoomFor(method);
     const line = this.connection.notify(method, params);
     const room = outbox.roomAfter(line, `"${method}"`);

@@ -55,7 +55,7 @@ export interface ConnectionLike {
   readonly inputEnded: Promise<unknown>;
   readonly interrupted: Promise<unknown>;
   readonly isOpen: boolean;
-  readonly signal: AbortSignal;
+  readonly closeSignal: AbortSignal;
   readonly closed: Promise<void>;
 
   send(message: Message): Line;

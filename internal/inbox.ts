@@ -64,8 +64,8 @@ export class Inbox {
     return new TextDecoder().decode(this.#chunk.subarray(start));
   }
 
-  /** Makes the next piece a small one. */
-  expectJunk(): void {
+  /** Call this after a bad line: more may follow, and they are slow to decode. */
+  shrinkNextPiece(): void {
     this.#pieceSize = PIECE.afterJunk;
   }
 

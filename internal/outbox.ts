@@ -103,7 +103,7 @@ export class Outbox {
    * side that never holds its input has only this to bound them. Breaking the
    * connection also ends the wait of whoever sent the requests.
    */
-  expectResponse(): void {
+  boundResponses(): void {
     this.#responsesWhileFull = this.isFull ? this.#responsesWhileFull + 1 : 0;
     if (this.#responsesWhileFull > MAX_RESPONSES_WHILE_FULL) {
       this.abandon(notReadingError("an answer"));
