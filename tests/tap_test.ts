@@ -199,26 +199,3 @@ Deno.test("a full disk ends the capture, not the conversation", {
   assertEquals(stderr.length, 2);
   assertStringIncludes(stderr[0], "the capture ends here: No space left");
 });
-
-posixTest(
-  "tap passes on SIGHUP, and leaves running a server that only reloads",
-  "signals",
-  async () => {
-    using folder = tempFolder();
-    const server = script(
-      "tests/fixtures/released/3cbccdf/reloading_server.ts",
-      ["SIGHUP", "process.on", "after"],
-    );
-    await using client = await connect(
-      tap(`${folder.path}/capture`, ...commandLine(server)),
-      { restart: false },
-    );
-    for (const count of [1, 2]) {
-      Deno.kill(client.pid!, "SIGHUP");
-      await until(async () =>
-        (await client.request("reloads")).reloads === count
-      );
-    }
-    assert(isAlive(client.pid!));
-  },
-);

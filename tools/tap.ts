@@ -20,7 +20,7 @@ Usage: tap.ts --out FILE -- COMMAND...
 Runs a stdio server, passes its three streams through unchanged, and appends
 each line to FILE as a JSON record. Put it in a host's config in the server's
 place. The capture holds all that was said, secrets too. A signal is passed on
-to the server, which is ended if it stays after SIGINT or SIGTERM.
+to the server, which is ended if it then stays.
 
 Exits with the server's code, 1 if it cannot start, or 2 for wrong usage.
 Needs --allow-run, and --allow-read and --allow-write for FILE.
@@ -93,7 +93,6 @@ await main("tap", HELP, {
   const stopListening = onSignals(SIGNALS, (signal) => {
     try {
       Deno.kill(server.pid, signal);
-      if (signal === "SIGHUP") return; // It may only reload its settings.
     } catch {
       // It is gone, --allow-run is scoped, or Windows has no such signal.
     }
