@@ -54,6 +54,7 @@ function send(message: Json): void {
 }
 
 function receive(bytes: Uint8Array): void {
+  // TextDecoder drops a BOM at the start, which a port must do itself.
   const line = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   if (line.trim() === "") return;
   const { jsonrpc, id, method, result, error } = JSON.parse(line);

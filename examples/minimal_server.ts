@@ -2,7 +2,7 @@
 // deno run examples/minimal_server.ts
 //
 // What it leaves out, and the file that adds it:
-// - framing.ts: limits on the size and the depth of a line.
+// - framing.ts: limits on a line, and the id of one that cannot be parsed.
 // - connection.ts: limits on queues, and a signal that stops cancelled work.
 // - server.ts: a guard for stdout, progress, input rounds, subscriptions, and a
 //   shutdown that also handles signals and requests that never end.
@@ -41,13 +41,15 @@ function send(message: Json): void {
 async function receive(bytes: Uint8Array): Promise<void> {
   let message: Json;
   try {
+    // TextDecoder drops a BOM at the start, which a port must do itself.
     const line = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     if (line.trim() === "") return;
     message = asObject(JSON.parse(line));
   } catch {
     return send(failure(-32700, "The line is not JSON in UTF-8"));
   }
-  const { jsonrpc, id, method, params = {} } = message;
+  const { jsonrpc, id, method } = message;
+  const params = message.params ?? {}; // Some peers write null for none.
   // Never respond to a response, or two peers could trade errors for ever.
   if (!method && ("result" in message || "error" in message)) return;
   const hasId = typeof id === "string" || Number.isSafeInteger(id);
@@ -84,7 +86,7 @@ async function serveModern(method: string, params: Json): Promise<Outcome> {
   if (error) return { error };
   const cache = method === "tools/call"
     ? {}
-    : { ttlMs: 0, cacheScope: "public" };
+    : { ttlMs: 0, cacheScope: "private" };
   const _meta = { [`${PREFIX}serverInfo`]: serverInfo };
   return { result: { ...result, resultType: "complete", ...cache, _meta } };
 }
