@@ -1,7 +1,6 @@
 // Tests a stdio server against the spec. The rules are listed in _rules.ts.
 
 import { printable } from "../internal/quote.ts";
-import { launch } from "../mod.ts";
 import {
   interruptibly,
   main,
@@ -46,7 +45,7 @@ async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
     era: Era,
     use: (exam: Examination) => Promise<void>,
   ): Promise<Examination> {
-    const exam = await startOrExplain(plan, era);
+    const exam = start(plan, era);
     await using _ = exam.subject;
     exams.push(exam);
     await use(exam);
@@ -84,16 +83,6 @@ async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
     if (exam.speaks) await run("provoke", exam);
   });
   checkCall(exams);
-}
-
-async function startOrExplain(plan: Plan, era: Era): Promise<Examination> {
-  plan.signal.throwIfAborted();
-  try {
-    return start(plan, era);
-  } catch (error) {
-    await launch(plan.command).close(); // Fails the same way, and names the fix.
-    throw error;
-  }
 }
 
 /** Says why the first request got no response in time. */
