@@ -48,7 +48,7 @@ import {
   tooManyRequestsError,
 } from "./internal/rpc.ts";
 import { Guesses, KEEP_LONG_IDS, wireIdOf } from "./internal/sloppy_peers.ts";
-import { ignore, isOwnTimeout, pace } from "./internal/wait.ts";
+import { ignore, isTimeout, pace } from "./internal/wait.ts";
 
 /** What one side does with the lines that a connection cannot settle alone. */
 export interface Role {
@@ -116,7 +116,10 @@ export class Connection implements ConnectionLike {
       report,
     );
     this.guesses = new Guesses({
-      get: (id) => this.pending.get(id),
+      get: (id) => {
+        const request = this.pending.get(id);
+        return request?.options.isEndless ? undefined : request;
+      },
       settle: (response) => this.#settle(response),
     });
     this.inputEnded = this.#read(decoder).catch((error) => error);
@@ -242,7 +245,7 @@ export class Connection implements ConnectionLike {
    * rejects at once, and the other side is sent `notifications/cancelled`.
    */
   cancel(id: number, reason: unknown): void {
-    if (isOwnTimeout(reason) && this.guesses.use(id)) return;
+    if (isTimeout(reason) && this.guesses.use(id)) return;
     const request = this.pending.take(id);
     if (!request) return;
     request.reject(reason);

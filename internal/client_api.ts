@@ -146,7 +146,8 @@ export interface ConnectedClient extends Client {
    * `restart(): Promise<void>` ends the server's process as `close` would, and
    * resolves when it is gone. Requests in flight reject. The next request
    * launches the server again with no backoff, and an open subscription does so
-   * at once. It works with `restart: false` too, and rejects after `close`.
+   * at once. With `restart: false` it still works, even after a death. It rejects
+   * after `close`.
    */
   // deno-lint-ignore no-explicit-any -- No other optional member can be called.
   restart?: any;

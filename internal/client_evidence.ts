@@ -4,13 +4,15 @@ import type { BadLine } from "./bad_lines.ts";
 import { ConnectionClosedError, withStderr } from "./exit_status.ts";
 import type { ResponseMessage } from "./message.ts";
 import { excerpt, printable } from "./quote.ts";
-import { isOwnTimeout } from "./wait.ts";
+import { isTimeout } from "./wait.ts";
 
 /** How many lines that made no sense are quoted in an error. */
 const QUOTED_LINES = 5;
 
 /** Why a handshake can time out, when the server is not simply silent. */
 const Cause = {
+  echo: "The server's stdio echoes, as a terminal does: " +
+    "remove -t from ssh or docker run",
   wrongId: "The server responded with the wrong id: it must echo the request's",
   prettyPrint:
     "The server seems to pretty-print its JSON: each message must be one line",
@@ -22,16 +24,13 @@ const Cause = {
 const SLOW_START = "If the server is just slow to start, raise timeout, " +
   "and probeTimeout if it speaks the modern revision";
 
-/**
- * No server sends a request of the handshake, so one that comes is our own.
- * Returns the error for that.
- */
-export function echoError(method: string): Error | undefined {
-  if (method !== "server/discover" && method !== "initialize") return undefined;
-  return new Error(
-    `Cannot connect: our "${method}" request came back. The server's stdio ` +
-      "echoes, as a terminal does: remove -t from ssh or docker run",
-  );
+/** No server sends a request of the handshake, so one that comes is our own. */
+export function isEcho(method: string): boolean {
+  return method === "server/discover" || method === "initialize";
+}
+
+export function echoError(method: string): Error {
+  return new Error(`Our "${method}" request came back. ${Cause.echo}`);
 }
 
 export class Evidence {
@@ -39,11 +38,16 @@ export class Evidence {
   cause?: string;
   readonly #nonsense: string[] = [];
   #isLate = false;
+  #hasEcho = false;
 
   noteUnknownId(response: ResponseMessage, line: string): void {
     this.#quote(line);
     if (!("result" in response)) return;
     this.cause ??= Cause.wrongId;
+  }
+
+  noteEcho(): void {
+    this.#hasEcho = true;
   }
 
   /** Notes a response that came after its request had timed out. */
@@ -59,6 +63,7 @@ export class Evidence {
 
   /** Call this after a timeout, once the server is gone and all of it is read. */
   explainTimeout(hadUnfinishedResponse: boolean): void {
+    if (this.#hasEcho) this.cause ??= Cause.echo;
     if (hadUnfinishedResponse) this.cause ??= Cause.noNewline;
     if (this.#isLate) this.cause ??= Cause.late;
   }
@@ -74,7 +79,7 @@ export class Evidence {
     const hasStderr = error instanceof ConnectionClosedError;
     const parts = [withStderr(error.message, hasStderr ? "" : stderr)];
     if (this.cause) parts.push(`${this.cause}.`);
-    else if (isOwnTimeout(error)) parts.push(`${SLOW_START}.`);
+    else if (isTimeout(error)) parts.push(`${SLOW_START}.`);
     if (this.#nonsense.length > 0) {
       parts.push("Its stdout had lines that made no sense:", ...this.#nonsense);
     }

@@ -12,6 +12,7 @@ import {
   type JsonObject,
   type NotificationMessage,
 } from "./message.ts";
+import { toError } from "./report.ts";
 import {
   ACKNOWLEDGED,
   isFilter,
@@ -24,6 +25,7 @@ import {
   abortable,
   firstAbort,
   ignore,
+  isTimeout,
   settlesWithin,
   withTimeout,
 } from "./wait.ts";
@@ -117,11 +119,10 @@ export interface Listeners {
   route(notification: NotificationMessage): boolean;
 }
 
-/**
- * How long a process that has ended a subscription is given to exit: in general,
- * and if it said that it is shutting down, which can take two grace periods.
- */
-const EXIT_WAIT = { usual: 2000, announced: 15_000 };
+/** How long a process that has ended a subscription is given to exit. */
+const EXIT_WAIT = 2000;
+/** How long our own server can take to shut down: two grace periods, and more. */
+const SHUTDOWN_WAIT = 15_000;
 /** The reason that stands for a server's cancellation of a subscription. */
 const CANCELLED = Symbol("cancelled");
 
@@ -130,6 +131,8 @@ export class ModernListeners implements Listeners {
   readonly #timeout: number;
   readonly #meta: JsonObject;
   readonly #byId = new Map<unknown, SubscriptionQueue["push"]>();
+  /** Whether the server has given its shutdown as the reason for an end. */
+  #hasShutDown = false;
 
   constructor(connection: ConnectionLike, timeout: number, meta: JsonObject) {
     this.#connection = connection;
@@ -137,58 +140,68 @@ export class ModernListeners implements Listeners {
     this.#meta = meta;
   }
 
+  /**
+   * A process that gets SIGTERM ends its subscriptions and exits. That is a death
+   * like any other, so its error is thrown, and they are renewed.
+   */
   async listen(
     filter: SubscriptionFilter,
     queue: SubscriptionQueue,
   ): Promise<void> {
+    const { channel, interrupted, closeSignal } = this.#connection;
+    await this.#listenOnce(filter, queue, this.#timeout);
+    while (channel.status && queue.isOpen) {
+      await settlesWithin(EXIT_WAIT, abortable(interrupted, queue.signal));
+      if (!this.#connection.isOpen) await firstAbort(closeSignal, queue.signal);
+      if (!this.#hasShutDown) return;
+      // It is slow to exit, or has loaded new code. Asking again shows which.
+      try {
+        await this.#listenOnce(filter, queue, SHUTDOWN_WAIT);
+      } catch (error) {
+        if (isTimeout(error)) return;
+        if (toError(error).message !== SHUTTING_DOWN) throw error;
+      }
+    }
+  }
+
+  async #listenOnce(
+    filter: SubscriptionFilter,
+    queue: SubscriptionQueue,
+    timeout: number,
+  ): Promise<void> {
     const params = { notifications: filter, _meta: this.#meta };
     // The request has no end, so only its acknowledgment is timed.
-    const options = { timeout: Infinity, signal: queue.signal };
+    const options = {
+      timeout: Infinity,
+      signal: queue.signal,
+      isEndless: true,
+    };
     const { id, result } = this.#connection.request(LISTEN, params, options);
     const acknowledged = Promise.withResolvers<void>();
-    let isShuttingDown = false;
     this.#byId.set(id, (notification) => {
-      const { method, params } = notification;
-      if (method === "notifications/cancelled") {
-        isShuttingDown = params?.reason === SHUTTING_DOWN;
-        return void this.#connection.reject(id, CANCELLED);
-      }
-      if (method === ACKNOWLEDGED) acknowledged.resolve();
-      if (this.#connection.pending.get(id)) queue.push(notification);
-    });
-    const ended = result.catch((reason) => {
-      if (reason !== CANCELLED) throw reason;
+      if (notification.method === ACKNOWLEDGED) acknowledged.resolve();
+      queue.push(notification);
     });
     try {
-      const first = Promise.race([acknowledged.promise, ended]);
-      await withTimeout(first, LISTEN, this.#timeout);
-      await ended;
-      if (!queue.isOpen) return;
-      await this.#outliveProcess(EXIT_WAIT.usual, queue);
-      if (isShuttingDown) {
-        await this.#outliveProcess(EXIT_WAIT.announced, queue);
-      }
+      const first = Promise.race([acknowledged.promise, result]);
+      await withTimeout(first, LISTEN, timeout);
+      await result;
+    } catch (reason) {
+      if (reason !== CANCELLED) throw reason;
     } finally {
       this.#byId.delete(id);
     }
   }
 
-  /**
-   * A server that gets SIGTERM ends its subscriptions and exits. That is a death
-   * like any other, and this throws its error, so that they are renewed.
-   */
-  async #outliveProcess(time: number, queue: SubscriptionQueue): Promise<void> {
-    const { channel, interrupted, closeSignal } = this.#connection;
-    if (!channel.status) return;
-    await settlesWithin(time, abortable(interrupted, queue.signal));
-    if (!this.#connection.isOpen) await firstAbort(closeSignal, queue.signal);
-  }
-
   route(notification: NotificationMessage): boolean {
-    const { requestId, _meta } = asObject(notification.params);
-    const id = notification.method === "notifications/cancelled"
-      ? requestId
-      : asObject(_meta)[Meta.subscriptionId];
+    const { requestId, reason, _meta } = asObject(notification.params);
+    if (notification.method === "notifications/cancelled") {
+      const id = toNumber(requestId);
+      if (reason === SHUTTING_DOWN) this.#hasShutDown = true;
+      if (this.#byId.has(id)) this.#connection.reject(id, CANCELLED);
+      return true;
+    }
+    const id = asObject(_meta)[Meta.subscriptionId];
     this.#byId.get(toNumber(id))?.(notification);
     return id !== undefined;
   }

@@ -22,7 +22,7 @@ import { Code, RpcError } from "./rpc.ts";
 import {
   abortable,
   ignore,
-  isOwnTimeout,
+  isTimeout,
   settlesWithin,
   timeoutError,
   withTimeout,
@@ -66,7 +66,7 @@ export async function negotiate(
     // Some legacy servers exit, or stop responding, after the probe. They get
     // one more launch, without it.
     const isHarmed = error instanceof ConnectionClosedError ||
-      (isOwnTimeout(error) && !first.evidence.cause);
+      (isTimeout(error) && !first.evidence.cause);
     if (!probes || !isHarmed || settings.versions.legacy.length === 0) {
       throw error;
     }
@@ -118,7 +118,7 @@ class Negotiation {
     } catch (error) {
       const hadUnfinishedResponse = session.hasUnfinishedResponse;
       await session.close(new ConnectionClosedError("The client gave up"));
-      if (isOwnTimeout(error)) {
+      if (isTimeout(error)) {
         session.evidence.explainTimeout(hadUnfinishedResponse);
       }
       if (error instanceof Error && error !== signal?.reason) {
@@ -153,7 +153,6 @@ class Negotiation {
   async #endsWithin(limit: number, probe: Promise<unknown>): Promise<boolean> {
     const session = this.#session;
     if (await settlesWithin(limit, probe)) return true;
-    if (session.useGuesses()) return true;
     if (!session.hasUnfinishedResponse) return false;
     if (await settlesWithin(NEWLINE_WAIT, probe)) return true;
     throw timeoutError("server/discover", limit, "probeTimeout");
@@ -163,17 +162,21 @@ class Negotiation {
   async #race(probe: Promise<ServerDescription>): Promise<ServerDescription> {
     const { versions: { legacy }, probeTimeout } = this.#settings;
     const offer = this.#offer(legacy[0]);
-    const first = await Promise.race([probe.catch(() => offer), offer])
-      .catch((error) => this.#recover(error, legacy[0], true));
-    if (first.protocolVersion !== MODERN) return first;
+    await Promise.race([probe.catch(() => offer), offer]).catch(ignore);
+    // Both responses may have come in one read. The probe's was the first.
+    const modern = await resultWithin(0, probe);
+    if (!modern) {
+      return await offer.catch((error) =>
+        this.#recover(error, legacy[0], true)
+      );
+    }
 
     // A server of both eras has accepted `initialize` too. Some keep to that.
-    await settlesWithin(Math.min(probeTimeout, OFFER_WAIT), offer);
-    const accepted = await Promise.race([offer, undefined]).catch(ignore);
-    if (!accepted) return first;
+    const accepted = await resultWithin(OFFER_WAIT, offer);
+    if (!accepted) return modern;
     return await this.#discover(probeTimeout).catch((error) => {
       if (error instanceof ConnectionClosedError) throw error;
-      return error instanceof RpcError ? accepted : first;
+      return error instanceof RpcError ? accepted : modern;
     });
   }
 
@@ -295,6 +298,14 @@ class Negotiation {
       cause,
     });
   }
+}
+
+/** Returns nothing if `promise` rejects, or takes longer than `limit`. */
+async function resultWithin<T>(
+  limit: number,
+  promise: Promise<T>,
+): Promise<T | void> {
+  if (await settlesWithin(limit, promise)) return await promise.catch(ignore);
 }
 
 /** A probe is worth repeating if it found the modern revision, or cost nothing. */

@@ -21,6 +21,9 @@ export function createClient(
   supervisor: Supervisor,
   { report }: ClientSettings,
 ): ConnectedClient {
+  const reportLoss = (error: unknown): void => {
+    if (!supervisor.isAskedFor(error)) report(error);
+  };
   return {
     get server(): ServerDescription {
       return supervisor.server;
@@ -32,10 +35,12 @@ export function createClient(
     set pid(value) {
       Object.defineProperty(this, "pid", { value, writable: true });
     },
-    closed: supervisor.closed,
+    get closed(): Promise<void> {
+      return supervisor.closed;
+    },
     request: request.bind(null, supervisor) as ConnectedClient["request"],
     notify: (method, params) =>
-      reportRejection(report, () => notify(supervisor, method, params)),
+      reportRejection(reportLoss, () => notify(supervisor, method, params)),
     listen: listen.bind(null, supervisor),
     restart: (): Promise<void> => supervisor.restart(),
     close: () => supervisor.close(),

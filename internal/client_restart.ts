@@ -42,10 +42,12 @@ export class Supervisor {
   #gone: Promise<void>;
   readonly #opener: Opener;
   readonly #settings: ClientSettings;
-  readonly #stop = new AbortController();
+  /** Why the client is closed, if it is. */
+  #endedBy?: Error;
+  #wasCloseCalled = false;
   readonly #closedByCaller = new ConnectionClosedError("The client is closed");
   readonly #restarted = new ConnectionClosedError("The server was restarted");
-  readonly #closed = Promise.withResolvers<void>();
+  #closed = Promise.withResolvers<void>();
   #relaunch?: Relaunch;
   #restarting?: Promise<void>;
   /** The relaunches since the server last worked, and its latest failure. */
@@ -83,21 +85,33 @@ export class Supervisor {
   }
 
   get isClosedByCaller(): boolean {
-    return this.#stop.signal.reason === this.#closedByCaller;
+    return this.#endedBy === this.#closedByCaller;
   }
 
-  /** Ends the client: for its caller, or for a death that is final. */
-  close(reason: Error = this.#closedByCaller): Promise<void> {
-    if (!this.#stop.signal.aborted) {
-      this.#stop.abort(reason);
-      this.#endProcess(reason).then(this.#closed.resolve);
-    }
+  /** Whether `error` only says that the caller has ended the server. */
+  isAskedFor(error: unknown): boolean {
+    return error === this.#closedByCaller || error === this.#restarted;
+  }
+
+  close(): Promise<void> {
+    this.#wasCloseCalled = true;
+    this.#end(this.#closedByCaller);
     return this.closed;
+  }
+
+  /** Ends the client: for its caller, or for a death with `restart: false`. */
+  #end(reason: Error): void {
+    if (this.#endedBy) return;
+    this.#endedBy = reason;
+    this.#endProcess(reason).then(this.#closed.resolve);
   }
 
   /** Ends the process for the caller. That is no failure, so no backoff follows. */
   async restart(): Promise<void> {
-    this.#stop.signal.throwIfAborted();
+    if (this.#wasCloseCalled) throw this.#closedByCaller;
+    // A death has closed a client with `restart: false`. This opens it again.
+    if (this.#endedBy) this.#closed = Promise.withResolvers();
+    this.#endedBy = undefined;
     this.#restarting ??= this.#gone = this.#endProcess(this.#restarted)
       .then(() => {
         this.#restarting = undefined;
@@ -134,7 +148,7 @@ export class Supervisor {
   async revive(signal: AbortSignal): Promise<ClientSession> {
     while (true) {
       if (!this.ready) await abortable(this.#gone, signal);
-      this.#stop.signal.throwIfAborted();
+      if (this.#endedBy) throw this.#endedBy;
       if (this.ready) return this.ready;
       const isSpent = this.#attempts >= MAX_RENEWALS && !this.#relaunch;
       if (isSpent) throw this.#failure.error;
@@ -143,7 +157,7 @@ export class Supervisor {
   }
 
   #joinRelaunch(): Relaunch {
-    this.#stop.signal.throwIfAborted();
+    if (this.#endedBy) throw this.#endedBy;
     if (this.#relaunch) return this.#relaunch;
     const controller = new AbortController();
     const done = this.#launch(controller.signal).finally(() => {
@@ -196,6 +210,6 @@ export class Supervisor {
     const at = performance.now();
     if (session.hasWorked || at - born >= HEALTHY_AGE) this.resetBackoff();
     this.#failure = { error, at };
-    if (!this.#settings.restart && !this.#restarting) this.close(error);
+    if (!this.#settings.restart && !this.#restarting) this.#end(error);
   }
 }

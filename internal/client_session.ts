@@ -2,7 +2,7 @@
 // caller's requests and handlers look the same in all of them.
 
 import type { ClientSettings } from "./client_api.ts";
-import { echoError, Evidence } from "./client_evidence.ts";
+import { echoError, Evidence, isEcho } from "./client_evidence.ts";
 import {
   LegacyListeners,
   type Listeners,
@@ -39,7 +39,7 @@ import type { CallOptions, PendingRequest } from "./pending.ts";
 import { asOwnError, Code, RpcError } from "./rpc.ts";
 import { parseResponse } from "./sloppy_peers.ts";
 import { flushStderr } from "./stderr.ts";
-import { LISTEN, type SubscriptionFilter } from "./subscriptions.ts";
+import type { SubscriptionFilter } from "./subscriptions.ts";
 import { abortable } from "./wait.ts";
 
 export class ClientSession {
@@ -94,7 +94,8 @@ export class ClientSession {
 
   /** Whether someone waits for the handshake, or for a request's result. */
   get hasCaller(): boolean {
-    return !this.server || this.#calls().length > 0;
+    const isCall = ({ options }: PendingRequest): boolean => !options.isEndless;
+    return !this.server || this.connection.pending.all().some(isCall);
   }
 
   /** Whether a whole response has come, but not the newline that would end it. */
@@ -103,17 +104,6 @@ export class ClientSession {
     const [last] = findObjects(text);
     return last !== undefined &&
       parseResponse(text.slice(...last)) !== undefined;
-  }
-
-  /** Settles each request for which a line of text had a likely response. */
-  useGuesses(): boolean {
-    const { guesses } = this.connection;
-    return this.#calls().filter(({ id }) => guesses.use(id)).length > 0;
-  }
-
-  #calls(): PendingRequest[] {
-    const requests = this.connection.pending.all();
-    return requests.filter(({ method }) => method !== LISTEN);
   }
 
   /** Sends a request of the handshake. Neither era lets one be cancelled. */
@@ -260,9 +250,9 @@ export class ClientSession {
     const { id, method, controller: { signal } } = request;
     const { report, capabilities } = this.#settings;
     const { connection } = this;
-    const echo = connection.pending.get(id)?.method === method &&
-      echoError(method);
-    if (echo) connection.close(echo);
+    if (isEcho(method) && connection.pending.get(id)?.method === method) {
+      this.#stopEcho(request);
+    }
     if (!this.server) await abortable(this.#probed.promise, signal);
     if (this.#isModern) {
       report(
@@ -285,6 +275,17 @@ export class ClientSession {
     } finally {
       resume();
     }
+  }
+
+  /**
+   * A modern client writes no response, so an echo only makes noise. A legacy one
+   * would respond to its own requests, and take those responses for the server's.
+   */
+  #stopEcho({ id, method }: IncomingRequest): void {
+    this.connection.abortHandler(id);
+    this.evidence.noteEcho();
+    if (method === "initialize") this.connection.close(echoError(method));
+    else this.#settings.report(echoError(method));
   }
 
   /** Runs the handler for a question, if this client declared what it needs. */

@@ -53,7 +53,7 @@ export function divertStdin(stdio: Stdio): void {
     get: () => readable ??= byteStream(read),
     configurable: true,
   });
-  divertNodeReads(() => eof !== undefined);
+  divertNodeReads(read, () => eof !== undefined);
 
   stdio.takeInput = (wireEof) => {
     eof = wireEof;
@@ -82,8 +82,11 @@ function byteStream(read: Stdio["read"]): ReadableStream<Uint8Array> {
   });
 }
 
-/** `node:fs` can read descriptor 0. While the wire reads, it finds EOF there. */
-function divertNodeReads(isWireReading: () => boolean): void {
+/** `node:fs` can read descriptor 0. Its streams use `read`, and the rest finds EOF. */
+function divertNodeReads(
+  read: Stdio["read"],
+  isWireReading: () => boolean,
+): void {
   type Callback = (error: null, ...values: unknown[]) => void;
   const later = (args: unknown[], ...values: unknown[]): void =>
     queueMicrotask(() => (args.at(-1) as Callback)(null, ...values));
@@ -100,10 +103,22 @@ function divertNodeReads(isWireReading: () => boolean): void {
   const fs = process.getBuiltinModule("node:fs");
   for (const [name, respond] of Object.entries(atEof)) {
     const diverted = new Proxy(Reflect.get(fs, name), {
-      apply: (read, self, args) =>
-        args[0] === 0 && isWireReading()
-          ? respond(args)
-          : Reflect.apply(read, self, args),
+      apply(original, self, args): unknown {
+        const [fd, buffer, offset, length, , callback] = args;
+        if (fd === 0 && name === "read" && callback) {
+          const space = new Uint8Array(
+            buffer.buffer,
+            buffer.byteOffset + offset,
+            length,
+          );
+          return void read(space).then(
+            (count) => callback(null, count ?? 0, buffer),
+            callback,
+          );
+        }
+        if (fd === 0 && isWireReading()) return respond(args);
+        return Reflect.apply(original, self, args);
+      },
     });
     replace(fs, name, diverted);
   }

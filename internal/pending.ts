@@ -25,6 +25,8 @@ export interface CallOptions {
   onProgress?: (progress: Progress) => void;
   /** Whether to give up on it without sending a cancellation. */
   isUncancellable?: boolean;
+  /** Whether it is a subscription, whose response would only end it. */
+  isEndless?: boolean;
 }
 
 export interface PendingRequest {

@@ -72,12 +72,15 @@ export class Dispatcher {
     const hasModernKey = meta[Meta.protocolVersion] !== undefined ||
       meta[Meta.clientCapabilities] !== undefined;
     if (!hasModernKey) return undefined;
-    // Some legacy clients put these keys in their requests too.
-    const isValid = meta[Meta.protocolVersion] === MODERN &&
-      isObject(meta[Meta.clientCapabilities]);
-    const mayBeLegacy = method !== "server/discover" && method !== LISTEN &&
-      (method === "initialize" || this.notifier.legacyClient !== undefined);
-    return !isValid && mayBeLegacy ? undefined : readModernMeta(meta);
+    try {
+      return readModernMeta(meta);
+    } catch (error) {
+      // Some legacy clients put these keys in their requests too.
+      const isLegacy = this.notifier.legacyClient || method === "initialize";
+      if (!isLegacy || method === "server/discover" || method === LISTEN) {
+        throw error;
+      }
+    }
   }
 
   endSubscriptions(): void {
@@ -106,6 +109,7 @@ export class Dispatcher {
     const { method } = request;
     if (method === LISTEN) return void this.notifier.listen(request);
     if (method === "server/discover") {
+      this.notifier.noteProbe();
       const { capabilities, instructions } = this.#settings;
       const supportedVersions = [MODERN];
       return this.#stamp(method, {
@@ -134,6 +138,7 @@ export class Dispatcher {
     }
     const caller = this.notifier.legacyClient;
     if (!caller) throw noEra(versions);
+    this.notifier.confirmLegacyClient();
     if (
       method === "resources/subscribe" || method === "resources/unsubscribe"
     ) {

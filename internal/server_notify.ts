@@ -2,6 +2,7 @@
 // notifications. Each goes only where the client's revision allows it.
 
 import type { ConnectionLike, IncomingRequest } from "./connection_types.ts";
+import { stringify } from "./json.ts";
 import {
   LOG,
   LOG_LEVELS,
@@ -11,7 +12,7 @@ import {
   SHUTTING_DOWN,
 } from "./mcp.ts";
 import { asObject, isId, type JsonObject, toParams } from "./message.ts";
-import { reportRejection } from "./report.ts";
+import { catchAndReport, reportRejection } from "./report.ts";
 import { Code, RpcError } from "./rpc.ts";
 import { type Context, REPORT, type ServerSettings } from "./server_api.ts";
 import {
@@ -56,6 +57,8 @@ export class Notifier {
   /** A legacy client gets every list's changes, and those of the URIs it names. */
   #legacy = new Subscribers<"client">();
   #legacyLogLevel = -1;
+  /** See `noteProbe`. */
+  #handshake: "offered" | "abandoned" | "confirmed" = "offered";
 
   constructor(connection: ConnectionLike, settings: ServerSettings) {
     this.#connection = connection;
@@ -68,6 +71,7 @@ export class Notifier {
       const params = checkNotification(method, given);
       if (isChange(method)) this.#publish(method, params);
       else if (this.#legacyTakes(method, params)) this.#send(method, params);
+      else this.#skip(params);
       await this.#connection.outbox.room();
     });
   }
@@ -88,7 +92,7 @@ export class Notifier {
       if (isChange(method)) this.#publish(method, params);
       else if (isTaken && this.#connection.isRunning(request)) {
         this.#send(method, params);
-      }
+      } else this.#skip(params);
       await this.#connection.outbox.room(request.controller.signal);
     });
   }
@@ -185,6 +189,21 @@ export class Notifier {
     this.#legacy.add("client", supportedPart(EVERY_LIST, capabilities));
   }
 
+  /** Call this for `notifications/initialized`, and for any later legacy request. */
+  confirmLegacyClient(): void {
+    this.#handshake = "confirmed";
+  }
+
+  /**
+   * After a slow start a client has sent both `server/discover` and `initialize`.
+   * If it then probes again, it is modern, and gets no legacy notifications.
+   */
+  noteProbe(): void {
+    if (this.legacyClient && this.#handshake === "offered") {
+      this.#handshake = "abandoned";
+    }
+  }
+
   /** Handles `resources/subscribe` and `resources/unsubscribe`. */
   changeLegacyUris({ method, params: { uri } }: IncomingRequest): JsonObject {
     if (typeof uri !== "string") {
@@ -214,7 +233,7 @@ export class Notifier {
   }
 
   #legacyTakes(method: string, params?: JsonObject): boolean {
-    if (!this.legacyClient) return false;
+    if (!this.legacyClient || this.#handshake === "abandoned") return false;
     if (method === LOG) return severity(params?.level) >= this.#legacyLogLevel;
     return this.legacyClient.protocolVersion === "2025-11-25" ||
       !ONLY_IN_2025_11_25.includes(method);
@@ -225,7 +244,13 @@ export class Notifier {
     for (const request of this.#subscribers.find(method, params)) {
       this.#send(method, tag(request, params));
     }
-    if (this.#legacy.find(method, params).size > 0) this.#send(method, params);
+    const isWanted = this.#legacy.find(method, params).size > 0;
+    if (isWanted && this.#legacyTakes(method)) this.#send(method, params);
+  }
+
+  /** Nobody gets this notification, but a fault in it should still be heard of. */
+  #skip(params: JsonObject = {}): void {
+    catchAndReport(stringify, "notify", this.#settings.report)(params);
   }
 
   /** A refusal is reported, not thrown: this limit is for those who never await. */

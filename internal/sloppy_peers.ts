@@ -89,7 +89,7 @@ export function parseResponse(json: string): ResponseMessage | undefined {
 
 /** The requests that a response may belong to. */
 interface Requests {
-  /** The object that stands for a request, for as long as it waits. */
+  /** The object that stands for a waiting request, unless it takes no guess. */
   get(id: unknown): object | undefined;
   settle(response: ResponseMessage): void;
 }

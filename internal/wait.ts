@@ -86,8 +86,6 @@ export async function withTimeout<T>(
   throw timeoutError(method, timeout);
 }
 
-const ownTimeouts = new WeakSet<object>();
-
 /** The error of a request that got no response within the time of `option`. */
 export function timeoutError(
   method: string,
@@ -96,14 +94,11 @@ export function timeoutError(
   note = "",
 ): DOMException {
   const message = `No answer to "${method}" within the ${option} of ${time} ms`;
-  const error = new DOMException(message + note, "TimeoutError");
-  ownTimeouts.add(error);
-  return error;
+  return new DOMException(message + note, "TimeoutError");
 }
 
-/** Whether `timeoutError` made this. A caller's signal can time out too. */
-export function isOwnTimeout(reason: unknown): reason is DOMException {
-  return reason instanceof DOMException && ownTimeouts.has(reason);
+export function isTimeout(reason: unknown): reason is DOMException {
+  return reason instanceof DOMException && reason.name === "TimeoutError";
 }
 
 /** Resolves after `time` milliseconds, or rejects with the signal's reason. */

@@ -254,6 +254,7 @@ Deno.test("a quoted response is used at a timeout or a clean exit, and never for
     params: { _meta },
   });
   const changes = await listening.call;
+  await peer.write(`waiting... ${response(listening.id, "log")}\n`);
   exit.resolve({ code: 0, signal: null });
   await peer.end();
   assertEquals(await last.call, { from: "log" });

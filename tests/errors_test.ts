@@ -172,8 +172,9 @@ for (const era of ERAS) {
       );
     }
     ends.server.notify(...log(2));
+    ends.server.notify(...log(0)); // A modern client would not even get it.
     ends.client.notify(...log(0));
-    await until(() => ends.errors.length === 2);
+    await until(() => ends.errors.length === 3);
     assert(!ends.wire.some(({ message }) => message.method === log(0)[0]));
   });
 }

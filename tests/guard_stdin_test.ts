@@ -49,6 +49,8 @@ async function assertServes(code: string, guard?: string) {
 
 const READERS = {
   "a keep-alive": "process.stdin.resume();",
+  "a stream of node:fs":
+    "fs.createReadStream('', { fd: 0, autoClose: false }).resume(); await new Promise((r) => setTimeout(r));",
   "a pipe": "stdin.pipe(process.stdout);",
   "a readline": "createInterface({ input: stdin }).on('line', () => {});",
   "a readline that is closed":
@@ -119,12 +121,22 @@ for (const guard of ["guard.ts", "extras/guard_fd.ts"]) {
         gracePeriod: 100,
         stderr: (line) => log.push(line),
       }, { versions: [MODERN], restart: false });
+      await using changes = await client.listen({});
       for (const n of [2, 3]) {
         assertEquals((await client.request("edition")).n, n - 1);
-        save(n);
-        await until(() => log.includes(`edition ${n}`));
+        // The watcher can miss a save that comes just after a start.
+        const isLoaded = () => log.includes(`edition ${n}`);
+        await until(() => {
+          save(n);
+          return until(isLoaded, 5000).then(() => true, () => false);
+        });
       }
       assertEquals((await client.request("edition")).n, 3);
+      const renewed = await changes[Symbol.asyncIterator]().next();
+      assertEquals(
+        renewed.value.method,
+        "notifications/subscriptions/acknowledged",
+      );
     },
   );
 }

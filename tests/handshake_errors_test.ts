@@ -8,15 +8,15 @@ import {
 } from "@std/assert";
 import { Client } from "npm:@modelcontextprotocol/client@2.6.0";
 import { toTransport } from "../extras/sdk.ts";
-import { connect, type ConnectOptions, serve } from "../mod.ts";
+import { connect, type ConnectOptions } from "../mod.ts";
 import {
   channelPair,
-  echo,
   info,
   inlineScript,
   type Json,
   LEGACY,
   MODERN,
+  ourServer,
   processTest,
   rawPeer,
 } from "./helpers.ts";
@@ -41,12 +41,16 @@ async function outcomeOf(
 }
 const discovered = { supportedVersions: [MODERN] };
 
-Deno.test("stdio that echoes our requests fails at once, and says so", async () => {
+Deno.test("stdio that echoes our requests is named, at once if the client is legacy", async () => {
   const terminal = () => new TransformStream<Uint8Array, Uint8Array>();
-  for (const versions of [undefined, [MODERN], [LEGACY]]) {
-    const options = { versions, timeout: Infinity, probeTimeout: Infinity };
+  for (
+    const options of [{ versions: [LEGACY] }, { probeTimeout: 50 }, {
+      versions: [MODERN],
+      timeout: 50,
+    }]
+  ) {
     await assertRejects(
-      () => connect(terminal, options),
+      () => connect(terminal, { timeout: Infinity, onError() {}, ...options }),
       Error,
       "echoes, as a terminal does",
     );
@@ -56,6 +60,15 @@ Deno.test("stdio that echoes our requests fails at once, and says so", async () 
     Error,
     "echoes",
   );
+});
+
+Deno.test("a modern server works behind an echo", async () => {
+  const { outcome } = await outcomeOf(async (peer) => {
+    const probe = await peer.next();
+    await peer.send(probe);
+    await peer.send({ id: probe.id, result: discovered });
+  }, {});
+  assertEquals(outcome, MODERN);
 });
 
 Deno.test("a response with no newline is named, without the wait for initialize", async () => {
@@ -119,30 +132,23 @@ processTest("an error quotes UTF-16 without its NULs", async () => {
   assert(!errors.some(({ message }) => message.includes("\0")));
 });
 
-Deno.test("a server of both eras that starts after the probe's timeout is modern", async () => {
-  const [near, channel] = channelPair();
-  const started = Promise.withResolvers<Json>();
-  const readable = near.readable;
-  const writable = new TransformStream<Uint8Array, Uint8Array>({}, {}, {
-    highWaterMark: 9,
-  });
-  const piped = writable.readable.pipeTo(near.writable);
-  const client = await connect(
-    () => ({ readable, writable: writable.writable }),
-    {
-      probeTimeout: 50,
-      tap: (_, line) =>
-        line.includes('"initialize"') &&
-        started.resolve(serve({ info, channel, handlers: { echo } })),
-    },
-  );
-  assertEquals(client.server.protocolVersion, MODERN);
-  assertEquals(
-    (await client.request("echo", { value: 1 })).resultType,
-    "complete",
-  );
-  await Promise.all([client.close(), piped, (await started.promise).closed]);
-});
+processTest(
+  "a server of both eras that starts after the probe's timeout is modern",
+  async () => {
+    const heard: unknown[] = [];
+    await using client = await connect(ourServer({ slowStart: 200 }), {
+      probeTimeout: 100,
+      onNotification: (notification) => heard.push(notification),
+    });
+    assertEquals(client.server.protocolVersion, MODERN);
+    // It has accepted `initialize` too, but sends nothing as if to a legacy client.
+    await client.request("notify", {
+      method: "notifications/tools/list_changed",
+    });
+    await client.request("notify", { method: "any/other" });
+    assertEquals(heard, []);
+  },
+);
 
 Deno.test("after a slow start, the era is the one that the server keeps to", async () => {
   const refusal = { error: { code: -32601, message: "No" } };

@@ -135,7 +135,7 @@ processTest(
 );
 
 processTest(
-  "with restart off, a death after a restart still closes the client",
+  "with restart off, a death closes the client until restart is called",
   async () => {
     await using test = await counted([rogue()], { restart: false });
     await test.client.restart();
@@ -144,7 +144,13 @@ processTest(
       ConnectionClosedError,
     );
     await test.client.closed;
-    assertEquals(test.seen.launches, 2);
+    await assertRejects(() => test.client.request("pid"), Error, "code 7");
+    await test.client.restart();
+    assertEquals((await test.client.request("pid")).pid, test.client.pid);
+    assertEquals(test.seen.launches, 3);
+    await test.client.close();
+    await assertRejects(() => test.client.notify("a"), Error, "closed");
+    assertEquals([childrenOf(Deno.pid), test.seen.errors], [[], []]);
   },
 );
 
