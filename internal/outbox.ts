@@ -24,14 +24,13 @@ const MAX_RESPONSES_WHILE_FULL = 100_000;
  * someone reads. That reader also gets more time, because a socket shows
  * nothing until most of its large buffer is empty.
  */
-const NEW_READER = { piece: 4 * 1024, patience: 5000 };
-const PROVEN_READER = { piece: 32 * 1024, patience: 20_000 };
+const NEW_READER = { characters: 4000, bytes: 4096, patience: 5000 };
+const PROVEN_READER = { characters: 32_000, bytes: 65_536, patience: 20_000 };
 const PROOF = 160 * 1024;
 /** Patience is counted in ticks, so time when this process is stopped is free. */
 const TICK = 250;
 
 const encoder = new TextEncoder();
-const scratch = new Uint8Array(PROVEN_READER.piece);
 
 export class Outbox {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
@@ -239,11 +238,15 @@ export class Outbox {
     await undefined; // Lets the rest of this turn's lines join the write.
     try {
       while (this.#current || this.#queue.size > 0) {
-        const { bytes, counted } = this.#nextPiece();
-        this.#written += bytes.length;
-        await this.#writer.write(bytes);
+        // At shutdown, seeing a slow reader's progress matters more than speed.
+        const reader = this.#state === "open" ? this.#reader : NEW_READER;
+        const { text, counted } = this.#takeText(reader.characters);
+        for (const bytes of split(encoder.encode(text), reader.bytes)) {
+          this.#written += bytes.length;
+          await this.#writer.write(bytes);
+          this.#renewPatience();
+        }
         this.#counted -= counted;
-        this.#renewPatience();
         this.#wakeProducers();
         if (this.#current || this.#queue.size > 0) await pace();
       }
@@ -254,31 +257,23 @@ export class Outbox {
     this.#writing = undefined;
   }
 
-  /** Encodes lines, or part of one, until a piece is full. */
-  #nextPiece(): { bytes: Uint8Array; counted: number } {
-    // At shutdown, seeing a slow reader's progress matters more than speed.
-    const { piece } = this.#state === "open" ? this.#reader : NEW_READER;
-    const end = piece - 1; // The last byte is kept for an LF.
-    let length = 0;
+  /** Takes lines, each with its LF, or part of one: about `size` characters. */
+  #takeText(size: number): { text: string; counted: number } {
+    let text = "";
     let counted = 0;
-    while (length < end) {
-      this.#current ??= this.#beginLine();
-      if (!this.#current) break;
+    while (text.length < size && (this.#current ??= this.#beginLine())) {
       const { line, rest } = this.#current;
-      const start = rest.slice(0, end + 1); // One more than can ever fit.
-      const space = scratch.subarray(length, end);
-      const { read, written } = encoder.encodeInto(start, space);
-      length += written;
-      this.#unwritten -= read;
-      if (read < rest.length) {
-        this.#current.rest = rest.slice(read);
-        break;
+      const length = fittingLength(rest, size - text.length);
+      this.#unwritten -= length;
+      if (length < rest.length) {
+        this.#current.rest = rest.slice(length);
+        return { text: text + rest.slice(0, length), counted };
       }
-      scratch[length++] = 0x0a;
+      text += `${rest}\n`;
       if (line.isCounted) counted++;
       this.#current = undefined;
     }
-    return { bytes: scratch.slice(0, length), counted };
+    return { text, counted };
   }
 
   #beginLine(): { line: Line; rest: string } | undefined {
@@ -308,6 +303,17 @@ export class Outbox {
     clearInterval(this.#idleTimer);
     this.#idleTimer = undefined;
   }
+}
+
+/** How much of `text` to take, without cutting a surrogate pair in two. */
+function fittingLength(text: string, room: number): number {
+  if (text.length <= room) return text.length;
+  return text.codePointAt(room - 1)! > 0xffff ? room + 1 : room;
+}
+
+function split(bytes: Uint8Array, size: number): Uint8Array[] {
+  if (bytes.length <= size) return [bytes];
+  return [bytes.slice(0, size), ...split(bytes.subarray(size), size)];
 }
 
 /** The error for what cannot be sent because the reader has stalled. */
