@@ -17,12 +17,11 @@ import { type Frame, MessageDecoder } from "./framing.ts";
 import type { BadLine } from "./internal/bad_lines.ts";
 import type { Channel } from "./internal/channel.ts";
 import { closeChannel, endOutput } from "./internal/closing.ts";
-import {
-  type ConnectionLike,
-  type IncomingRequest,
-  MAX_IN_FLIGHT,
-  type Outcome,
-  type WireSettings,
+import type {
+  ConnectionLike,
+  IncomingRequest,
+  Outcome,
+  WireSettings,
 } from "./internal/connection_types.ts";
 import { Inbox } from "./internal/inbox.ts";
 import {
@@ -43,6 +42,7 @@ import { toError } from "./internal/report.ts";
 import {
   duplicateIdError,
   isBug,
+  MAX_IN_FLIGHT,
   receivedError,
   toErrorObject,
   tooManyRequestsError,

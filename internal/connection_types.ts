@@ -18,9 +18,6 @@ import type {
 import type { Report } from "./report.ts";
 import type { Guesses } from "./sloppy_peers.ts";
 
-/** The default of `maxInFlight`. */
-export const MAX_IN_FLIGHT = 10_000;
-
 /** The options of a connection, checked. None of its callbacks throws. */
 export interface WireSettings {
   maxMessageBytes?: number;

@@ -91,6 +91,9 @@ export function duplicateIdError(): ErrorObject {
   return { code: Code.invalidRequest, message };
 }
 
+/** The default of `maxInFlight`. */
+export const MAX_IN_FLIGHT = 10_000;
+
 export function tooManyRequestsError(limit: number): ErrorObject {
   const message = `Cannot run request: the limit of ${limit} ` +
     "requests in flight is reached (maxInFlight)";

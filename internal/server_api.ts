@@ -1,7 +1,6 @@
 // The public types of a server, and what it does with its options.
 
 import type { Channel } from "./channel.ts";
-import { MAX_IN_FLIGHT } from "./connection_types.ts";
 import type { HandlerTable, MethodHandler } from "./handler_types.ts";
 import {
   checkConnectionOptions,
@@ -11,6 +10,7 @@ import {
 } from "./mcp.ts";
 import { checkLimit, type JsonObject, type RequestId } from "./message.ts";
 import type { Progress } from "./pending.ts";
+import { MAX_IN_FLIGHT } from "./rpc.ts";
 import { flushStderr } from "./stderr.ts";
 import { settlesWithin } from "./wait.ts";
 
