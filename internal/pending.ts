@@ -45,7 +45,13 @@ interface Entry extends PendingRequest {
   /** When it times out, by its clock. */
   due: number;
   unwatch?(): void;
+  stopTimer?(): void;
 }
+
+/** The shared timer fires at least this often, so that it has few ids to go through. */
+const LONGEST_SHARED = 1000;
+/** The least time between two looks at a request whose time is stopped. */
+const PAUSED_CHECK = 50;
 
 export class PendingRequests {
   readonly #giveUp: (id: number, reason: unknown) => void;
@@ -60,10 +66,12 @@ export class PendingRequests {
   readonly #tokenPrefix = `${Math.random().toString(36).slice(2)}-`;
   /** The clock for new requests. It always runs. */
   #clock = new Clock();
-  /** Fast path: one timer for all requests. One each makes a burst 53% slower. */
-  #timer?: { due: number; stop(): void };
-  /** The least time left to a request that the timer found paused. */
-  #leastPaused = Infinity;
+  /**
+   * Fast path: new requests share one timer, since one each makes a burst 53%
+   * slower. The few that still wait when it fires then get their own.
+   */
+  #shared?: { due: number; firstId: number; stop(): void };
+  #lastId = 0;
 
   /** `giveUp` is called when a request's signal aborts or its timeout passes. */
   constructor(giveUp: (id: number, reason: unknown) => void, report: Report) {
@@ -80,6 +88,7 @@ export class PendingRequests {
     options: CallOptions,
   ): PendingRequest {
     const { signal, timeout } = options;
+    const now = performance.now();
     const { promise, resolve, reject } = Promise.withResolvers<JsonObject>();
     const progressToken = wantsProgress(options)
       ? asObject(params?._meta).progressToken
@@ -94,13 +103,14 @@ export class PendingRequests {
       reject,
       progressToken,
       clock: this.#clock,
-      due: 0,
+      due: this.#clock.read(now) + timeout,
       unwatch: signal && this.#watch(id, signal),
     };
     if (progressToken !== undefined) {
       this.#byProgressToken.set(progressToken, entry);
     }
-    this.#setTimeout(entry, timeout);
+    this.#lastId = id;
+    this.#shareTimer(id, now + Math.min(timeout, LONGEST_SHARED));
     return entry;
   }
 
@@ -121,6 +131,7 @@ export class PendingRequests {
       this.#byProgressToken.delete(entry.progressToken);
     }
     entry.unwatch?.();
+    entry.stopTimer?.();
     return entry;
   }
 
@@ -149,7 +160,9 @@ export class PendingRequests {
     const entry = this.#byProgressToken.get(progressToken);
     if (entry && typeof rest.progress === "number") {
       const { onProgress, timeoutAfterProgress: timeout } = entry.options;
-      if (timeout !== undefined) this.#setTimeout(entry, timeout);
+      if (timeout !== undefined) {
+        entry.due = entry.clock.read(performance.now()) + timeout;
+      }
       const progress = { ...rest, progress: rest.progress };
       catchAndReport(onProgress, "onProgress", this.#report)(progress);
     } else if (entry) return false;
@@ -167,44 +180,42 @@ export class PendingRequests {
     const paused = this.#clock;
     const next = this.#clock = new Clock();
     paused.stop(performance.now());
-    return () => {
-      const now = performance.now();
-      paused.follow(next, now);
-      this.#wakeBy(now + this.#leastPaused);
-    };
+    return () => paused.follow(next, performance.now());
   }
 
   /** Call this once the last request is taken. */
   stopTimer(): void {
-    this.#timer?.stop();
-    this.#timer = undefined;
-    this.#leastPaused = Infinity;
+    this.#shared?.stop();
+    this.#shared = undefined;
   }
 
-  #setTimeout(entry: Entry, timeout: number): void {
-    const now = performance.now();
-    entry.due = entry.clock.read(now) + timeout;
-    this.#wakeBy(now + timeout);
+  #shareTimer(id: number, due: number): void {
+    if (this.#shared && this.#shared.due <= due) return;
+    const firstId = this.#shared?.firstId ?? id;
+    this.#shared?.stop();
+    const stop = startTimer((now) => {
+      const lastId = this.#lastId;
+      this.#shared = undefined;
+      for (let id = firstId; id <= lastId; id++) {
+        if (this.#byId[id]) this.#checkTimeout(this.#byId[id], now);
+      }
+    }, due - performance.now());
+    this.#shared = { due, firstId, stop };
   }
 
-  #wakeBy(due: number): void {
-    if (due >= (this.#timer?.due ?? Infinity)) return;
-    this.#timer?.stop();
-    const stop = startTimer((at) => this.#expire(at), due - performance.now());
-    this.#timer = { due, stop };
-  }
-
-  #expire(now: number): void {
-    this.stopTimer();
-    let least = Infinity;
-    for (const entry of Object.values(this.#byId)) {
-      const { id, method, options, clock, due } = entry;
-      const left = due - clock.read(now);
-      if (left <= 0) this.#giveUp(id, timeoutError(method, options.timeout));
-      else if (!clock.isStopped) least = Math.min(least, left);
-      else this.#leastPaused = Math.min(this.#leastPaused, left);
+  /** Times a request out, or looks again later: progress or a pause gives it time. */
+  #checkTimeout(entry: Entry, now: number): void {
+    const { id, method, options, clock, due } = entry;
+    const left = due - clock.read(now);
+    if (left <= 0) {
+      return this.#giveUp(id, timeoutError(method, options.timeout));
     }
-    this.#wakeBy(now + least);
+    if (left === Infinity) return;
+    const wait = clock.isStopped ? Math.max(left, PAUSED_CHECK) : left;
+    entry.stopTimer = startTimer(
+      (now) => this.#checkTimeout(entry, now),
+      now + wait - performance.now(),
+    );
   }
 }
 
