@@ -24,13 +24,12 @@ import type {
   WireSettings,
 } from "./internal/connection_types.ts";
 import { Inbox } from "./internal/inbox.ts";
-import {
-  formatMessage,
-  type JsonObject,
-  type Message,
-  type NotificationMessage,
-  type RequestMessage,
-  type ResponseMessage,
+import type {
+  JsonObject,
+  Message,
+  NotificationMessage,
+  RequestMessage,
+  ResponseMessage,
 } from "./internal/message.ts";
 import { type Line, Outbox } from "./internal/outbox.ts";
 import {
@@ -133,11 +132,11 @@ export class Connection implements ConnectionLike {
   // Writing a line
 
   /**
-   * Queues a message's JSON, or throws if it has none. The outbox adds the LF and
-   * encodes it, to the same bytes as `encodeMessage`.
+   * Queues a message, or throws if it has no JSON form. The outbox writes the
+   * bytes that `encodeMessage` would give: the JSON, then LF.
    */
   send(message: Message): Line {
-    return this.outbox.add(formatMessage(message));
+    return this.outbox.add(message);
   }
 
   /** Queues a notification, and counts it, so that a close can say if it was lost. */

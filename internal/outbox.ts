@@ -5,7 +5,8 @@
 // that can be refused calls `checkRoomFor` first. A write costs far more than a
 // line, so the lines of one turn share a write.
 
-import { Line, LineQueue } from "./line_queue.ts";
+import { Line, LineQueue, LONG } from "./line_queue.ts";
+import type { Message } from "./message.ts";
 import type { Report } from "./report.ts";
 import { abortable, ignore, onAbort, pace } from "./wait.ts";
 
@@ -43,6 +44,7 @@ export class Outbox {
   readonly #queue = new LineQueue();
   #current?: { line: Line; rest: string };
   #unwritten = 0;
+  #lastSize = 0;
   #counted = 0;
   #responsesWhileFull = 0;
   #writing?: Promise<void>;
@@ -109,12 +111,15 @@ export class Outbox {
     }
   }
 
-  /** Queues a message's text. Once the outbox is sealed or broken, it drops it. */
-  add(text: string): Line {
-    const line = new Line(text);
+  /** Queues a message, or drops it if the outbox is sealed or broken. */
+  add(message: Message): Line {
+    // Trying to copy is slow, so only a run of long lines that must wait does it.
+    const mayCopy = this.#lastSize > LONG && this.#unwritten > LONG;
+    const line = new Line(message, mayCopy);
     if (this.#state !== "open") return line;
     this.#queue.push(line);
-    this.#unwritten += text.length;
+    this.#unwritten += line.size;
+    this.#lastSize = line.size;
     this.#writing ??= this.#write();
     if (this.isFull) this.#watchReader();
     return line;
@@ -130,7 +135,7 @@ export class Outbox {
   /** Takes back a line of which no byte has left. Returns whether it could. */
   withdraw(line: Line): boolean {
     if (!this.#queue.delete(line)) return false;
-    this.#unwritten -= line.text.length;
+    this.#unwritten -= line.size;
     if (line.isCounted) this.#counted--;
     this.#wakeProducers();
     return true;
@@ -279,8 +284,10 @@ export class Outbox {
   #beginLine(): { line: Line; rest: string } | undefined {
     const line = this.#queue.shift();
     if (!line) return undefined;
-    this.#tap?.("out", line.text);
-    return { line, rest: line.text };
+    const { text } = line;
+    this.#unwritten += text.length - line.size;
+    this.#tap?.("out", text);
+    return { line, rest: text };
   }
 
   #wakeProducers(): void {
