@@ -133,10 +133,10 @@ function programs() {
 function jsrFlags(folder: Folder) {
   const [, map] = stdFlags();
   if (!map) return [];
-  const { imports } = JSON.parse(Deno.readTextFileSync(map));
+  const { imports, scopes } = JSON.parse(Deno.readTextFileSync(map));
   const full = Object.keys(imports).filter((name) => name.startsWith("jsr:"))
     .map((name) => [name, new URL(imports[name], pathToFileURL(map))]);
-  const text = JSON.stringify({ imports: Object.fromEntries(full) });
+  const text = JSON.stringify({ imports: Object.fromEntries(full), scopes });
   return ["--import-map", folder.write("jsr.json", text)];
 }
 
