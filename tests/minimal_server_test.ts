@@ -18,6 +18,7 @@ import {
   request,
   REVISIONS,
   script,
+  start,
   startServer,
   stdFlags,
   stdoutOf,
@@ -129,9 +130,20 @@ processTest(
     const peer = startServer(server());
     const line = request(1, "tools/call", echo({ text: "café" }));
     assertEquals((await peer.ask(latin1(line))).error.code, -32700);
-    await peer.stopReading();
-    await peer.write(line);
-    assertEquals([(await peer.child.status).code, await peer.stderr], [0, ""]);
-    await peer.end();
+    await Promise.all([
+      peer.end(),
+      peer.rest(),
+      peer.stderr,
+      peer.child.status,
+    ]);
+
+    // On Windows a pipe does not close while a read waits, so this reads nothing.
+    const child = start(server());
+    await child.stdout.cancel();
+    const writer = child.stdin.getWriter();
+    await writer.write(latin1(line));
+    assertEquals(await new Response(child.stderr).text(), "");
+    assertEquals((await child.status).code, 0);
+    await writer.close();
   },
 );
