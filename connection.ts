@@ -24,6 +24,7 @@ import type {
   WireSettings,
 } from "./internal/connection_types.ts";
 import { Inbox } from "./internal/inbox.ts";
+import type { Line } from "./internal/line_queue.ts";
 import type {
   JsonObject,
   Message,
@@ -31,7 +32,7 @@ import type {
   RequestMessage,
   ResponseMessage,
 } from "./internal/message.ts";
-import { type Line, Outbox } from "./internal/outbox.ts";
+import { Outbox } from "./internal/outbox.ts";
 import {
   type CallOptions,
   type PendingRequest,
@@ -111,7 +112,7 @@ export class Connection implements ConnectionLike {
     this.inbox = new Inbox(channel, report);
     // The table calls back when a request's signal aborts or its timeout passes.
     this.pending = new PendingRequests(
-      (id, why) => this.cancel(id, why),
+      (id, why) => this.#cancel(id, why),
       report,
     );
     this.guesses = new Guesses({
@@ -243,7 +244,7 @@ export class Connection implements ConnectionLike {
    * Gives up on a request, as when its signal aborts or its timeout passes. It
    * rejects at once, and the other side is sent `notifications/cancelled`.
    */
-  cancel(id: number, reason: unknown): void {
+  #cancel(id: number, reason: unknown): void {
     if (isTimeout(reason) && this.guesses.use(id)) return;
     const request = this.pending.take(id);
     if (!request) return;
@@ -261,7 +262,7 @@ export class Connection implements ConnectionLike {
   /** Cancels each request that waits, and refuses new ones. */
   endRequests(reason: unknown): void {
     this.#requestsEnded ??= { reason };
-    for (const { id } of this.pending.all()) this.cancel(id, reason);
+    for (const { id } of this.pending.all()) this.#cancel(id, reason);
     this.pending.stopTimer();
   }
 
@@ -337,8 +338,8 @@ export class Connection implements ConnectionLike {
   }
 
   /**
-   * Where a cancellation arrives: the signal in the handler's context aborts, and the request
-   * gets no response. An id that is unknown or already done is ignored.
+   * Where a cancellation arrives: the signal in the handler's context aborts, and
+   * the request gets no response. An id that is unknown or done is ignored.
    */
   abortHandler(id: unknown, reason?: unknown): void {
     const message = typeof reason === "string" ? reason : "Request cancelled";

@@ -76,7 +76,8 @@ export interface ConnectOptions extends ConnectionOptions {
   capabilities?: object;
   /**
    * A handler for each kind of question from a server: `elicitation/create`,
-   * `sampling/createMessage` or `roots/list`. No timeout runs meanwhile.
+   * `sampling/createMessage` or `roots/list`. Meanwhile, the timeout of each
+   * request that may have caused the question is paused.
    */
   handlers?: HandlerTable<{ signal: AbortSignal }>;
   /** Asks for the server's logs from this level up, for `onNotification`. */

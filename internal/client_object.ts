@@ -11,7 +11,7 @@ import type { Supervisor } from "./client_restart.ts";
 import type { ClientSession } from "./client_session.ts";
 import { ConnectionClosedError } from "./exit_status.ts";
 import type { RequestOptions, ServerDescription } from "./mcp.ts";
-import { checkLimit, type JsonObject, snapshot, toPayload } from "./message.ts";
+import { checkLimit, type JsonObject, snapshot, toParams } from "./message.ts";
 import { reportRejection } from "./report.ts";
 import { isFilter, LISTEN, type SubscriptionFilter } from "./subscriptions.ts";
 import { onAbort, startTimer, timeoutError } from "./wait.ts";
@@ -109,7 +109,8 @@ async function notify(
 
 /** The caller may change its params while they wait for a relaunch. */
 function copyParams(params: object | undefined): JsonObject | undefined {
-  return params === undefined ? params : snapshot(toPayload(params, "params"));
+  const checked = toParams(params);
+  return checked && snapshot(checked);
 }
 
 async function listen(

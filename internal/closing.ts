@@ -1,6 +1,7 @@
 // Closing each kind of channel, so that output is not lost and no wait is endless.
 
 import { type Channel, isSocket } from "./channel.ts";
+import type { ConnectionLike } from "./connection_types.ts";
 import type { Outbox } from "./outbox.ts";
 import { type Report, toError } from "./report.ts";
 import { ignore, settlesWithin } from "./wait.ts";
@@ -70,8 +71,18 @@ function isClosedPipe(cause: unknown): boolean {
   return CLOSED_PIPE.includes(name) || CLOSED_PIPE.includes(code);
 }
 
-/** Reports the cause of a broken output, and returns whether it was a failure. */
-export function reportWriteError(cause: unknown, report: Report): boolean {
+/**
+ * Takes no more input, writes all output unless its reader stalls, and closes.
+ * Returns whether a write failed, which it reports. A closed pipe is no failure.
+ */
+export async function flushAndClose(
+  connection: ConnectionLike,
+  reason: unknown,
+  report: Report,
+): Promise<boolean> {
+  connection.inbox.discard();
+  const cause = await connection.outbox.sealAndFlush();
+  await connection.close(reason);
   if (isClosedPipe(cause)) return false;
   const problem = `Cannot write to the other side: ${toError(cause).message}`;
   report(new Error(problem, { cause }));

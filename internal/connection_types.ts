@@ -3,13 +3,14 @@
 
 import type { Channel } from "./channel.ts";
 import type { Inbox } from "./inbox.ts";
+import type { Line } from "./line_queue.ts";
 import type {
   JsonObject,
   Message,
   RequestId,
   RequestMessage,
 } from "./message.ts";
-import type { Line, Outbox } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import type {
   CallOptions,
   PendingRequest,

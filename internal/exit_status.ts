@@ -85,7 +85,12 @@ async function exitOf(
   if (await settlesWithin(PATIENCE, exitOrClose(connection))) {
     await Promise.race([status, closed]).catch(ignore);
   }
-  return await Promise.race([status, undefined]).catch(() => undefined);
+  return await statusSoFar(status);
+}
+
+/** A status, if it has resolved by now. */
+function statusSoFar(status?: Promise<Exit>): Promise<Exit | undefined> {
+  return Promise.race([status, undefined]).catch(() => undefined);
 }
 
 /** Resolves when the other side's process has exited, or the channel is closed. */
@@ -102,5 +107,5 @@ export async function stderrOf(connection: ConnectionLike): Promise<string> {
   const { status } = connection.channel;
   const process = status && launched.get(status);
   if (process) return process.stderrSoFar();
-  return (await Promise.race([status, undefined]).catch(ignore))?.stderr ?? "";
+  return (await statusSoFar(status))?.stderr ?? "";
 }

@@ -101,11 +101,6 @@ function isNested(value: unknown): value is object {
   return typeof value === "object" && value !== null;
 }
 
-/** Parses an object, such that it would be written again with the same digits. */
-export function parseLossless(json: string): Record<string, unknown> {
-  return parseExactly(json, exactJson.rawJSON);
-}
-
 // Integers past 2^53
 
 /** The part of `JSON` that reads and writes a number's exact digits. */
@@ -134,4 +129,9 @@ export function parseExactly(
     (_, value, { source = "" }) =>
       isRounded(value) && /^-?\d+$/.test(source) ? convert(source) : value,
   );
+}
+
+/** Parses an object, such that it would be written again with the same digits. */
+export function parseLossless(json: string): Record<string, unknown> {
+  return parseExactly(json, exactJson.rawJSON);
 }

@@ -10,8 +10,6 @@ import type { Message } from "./message.ts";
 import type { Report } from "./report.ts";
 import { abortable, ignore, onAbort, pace } from "./wait.ts";
 
-export type { Line };
-
 /** Past this many unwritten characters the outbox is full: producers wait. */
 const FULL = 32 * 1024 * 1024;
 /** Past either of these it refuses requests and notifications. */

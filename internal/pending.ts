@@ -2,8 +2,8 @@
 // and progress. A request leaves it only by `take`, which leaves nothing behind.
 
 import { Clock } from "./clock.ts";
+import type { Line } from "./line_queue.ts";
 import { asObject, isId, type JsonObject } from "./message.ts";
-import type { Line } from "./outbox.ts";
 import { catchAndReport, type Report } from "./report.ts";
 import { onAbort, startTimer, timeoutError } from "./wait.ts";
 

@@ -1,4 +1,4 @@
-// The public types of a server, and what it does with its options.
+// The public types of a server, and the checks of its options.
 
 import type { Channel } from "./channel.ts";
 import type { HandlerTable, MethodHandler } from "./handler_types.ts";
@@ -11,8 +11,6 @@ import {
 import { checkLimit, type JsonObject, type RequestId } from "./message.ts";
 import type { Progress } from "./pending.ts";
 import { MAX_IN_FLIGHT } from "./rpc.ts";
-import { flushStderr } from "./stderr.ts";
-import { settlesWithin } from "./wait.ts";
 
 /** The options of `serve`. */
 export interface ServeOptions extends ConnectionOptions {
@@ -146,19 +144,6 @@ function reportHiddenHandlers(settings: ServerSettings): void {
     // Later, so that `onError` can use what `serve` returns.
     queueMicrotask(() => report(new Error(problem)));
   }
-}
-
-/** Runs `onClose` for a limited time: one that hangs must not keep the process. */
-export async function runOnClose(settings: ServerSettings): Promise<void> {
-  const { onClose, gracePeriod, report } = settings;
-  const limit = Math.max(gracePeriod, GRACE_PERIOD);
-  const cleanUp = Promise.resolve().then(onClose).catch((error) =>
-    report(error, "onClose")
-  );
-  if (!await settlesWithin(limit, cleanUp)) {
-    report(new Error(`Gave up on onClose after the limit of ${limit} ms`));
-  }
-  await flushStderr();
 }
 
 /** The methods that the library handles, for which a handler is an error. */

@@ -31,6 +31,12 @@ export type Caller = Pick<
   "protocolVersion" | "clientCapabilities" | "clientInfo"
 >;
 
+/** The request that a notification belongs to. */
+interface Origin {
+  request: IncomingRequest;
+  caller: Caller;
+}
+
 const PROGRESS = "notifications/progress";
 /** Notifications whose rules only the library can keep. */
 const RESERVED = ["notifications/cancelled", ACKNOWLEDGED];
@@ -65,36 +71,25 @@ export class Notifier {
     this.#settings = settings;
   }
 
-  /** Sends a notification that belongs to no request, to whoever may get it. */
-  notify(method: string, given?: object): Promise<void> {
+  /** Sends a notification to whoever may get it. It may belong to a request. */
+  notify(method: string, given?: object, origin?: Origin): Promise<void> {
     return reportRejection(this.#settings.report, async () => {
+      if (origin && method === PROGRESS) throw reserved(method);
       const params = checkNotification(method, given);
       if (isChange(method)) this.#publish(method, params);
-      else if (this.#legacyTakes(method, params)) this.#send(method, params);
-      else this.#skip(params);
-      await this.#connection.outbox.room();
+      else if (this.#isTaken(method, params, origin)) {
+        this.#send(method, params);
+      } else this.#skip(params);
+      await this.#connection.outbox.room(origin?.request.controller.signal);
     });
   }
 
-  /** Sends a notification that belongs to a request, while that is running. */
-  #notifyDuring(
-    request: IncomingRequest,
-    caller: Caller,
-    method: string,
-    given?: object,
-  ): Promise<void> {
-    return reportRejection(this.#settings.report, async () => {
-      if (method === PROGRESS) throw reserved(method);
-      const params = checkNotification(method, given);
-      const isTaken = caller.protocolVersion === MODERN
-        ? method !== LOG || wantsLog(request, params?.level)
-        : this.#legacyTakes(method, params);
-      if (isChange(method)) this.#publish(method, params);
-      else if (isTaken && this.#connection.isRunning(request)) {
-        this.#send(method, params);
-      } else this.#skip(params);
-      await this.#connection.outbox.room(request.controller.signal);
-    });
+  /** A modern client takes only what belongs to one of its running requests. */
+  #isTaken(method: string, params?: JsonObject, origin?: Origin): boolean {
+    if (origin && !this.#connection.isRunning(origin.request)) return false;
+    return origin?.caller.protocolVersion === MODERN
+      ? method !== LOG || wantsLog(origin.request, params?.level)
+      : this.#legacyTakes(method, params);
   }
 
   /**
@@ -140,7 +135,7 @@ export class Notifier {
       },
 
       notify: (method, params) =>
-        this.#notifyDuring(request, caller, method, params),
+        this.notify(method, params, { request, caller }),
     };
   }
 
