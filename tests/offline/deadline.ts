@@ -1,0 +1,24 @@
+// Preloaded into each test file. It gives every test a deadline, so that a hang
+// fails by name. A test's own `timeout` comes first, and TEST_TIMEOUT sets
+// another default, in milliseconds. Deno ignores the option before 2.9.
+
+const timeout = Number(Deno.env.get("TEST_TIMEOUT") ?? 120_000);
+
+/** Takes each form of `Deno.test`: a name, options and a function, all optional. */
+function withDeadline(register: (test: Deno.TestDefinition) => void) {
+  return (...args: (string | object)[]): void => {
+    const parts = args.map((arg) => {
+      if (typeof arg === "string") return { name: arg };
+      return typeof arg === "function" ? { fn: arg } : arg;
+    });
+    const test = Object.assign({ timeout }, ...parts);
+    register({ name: test.fn?.name, ...test });
+  };
+}
+
+const { test } = Deno;
+Object.assign(Deno, {
+  test: Object.assign(withDeadline(test), test, {
+    only: withDeadline(test.only),
+  }),
+});
