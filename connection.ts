@@ -14,31 +14,31 @@
  */
 
 import { type Frame, MessageDecoder } from "./framing.ts";
-import type { BadLine } from "./internal/bad_lines.ts";
-import type { Channel } from "./internal/channel.ts";
-import { closeChannel, endOutput } from "./internal/closing.ts";
+import type { BadLine } from "./internal/wire/bad_lines.ts";
+import type { Channel } from "./internal/wire/channel.ts";
+import { closeChannel, endOutput } from "./internal/wire/closing.ts";
 import type {
   ConnectionLike,
   IncomingRequest,
   Outcome,
   WireSettings,
-} from "./internal/connection_types.ts";
-import { Inbox } from "./internal/inbox.ts";
-import type { Line } from "./internal/line_queue.ts";
+} from "./internal/wire/connection_types.ts";
+import { Inbox } from "./internal/wire/inbox.ts";
+import type { Line } from "./internal/wire/line_queue.ts";
 import type {
   JsonObject,
   Message,
   NotificationMessage,
   RequestMessage,
   ResponseMessage,
-} from "./internal/message.ts";
-import { Outbox } from "./internal/outbox.ts";
+} from "./internal/wire/message.ts";
+import { Outbox } from "./internal/wire/outbox.ts";
 import {
   type CallOptions,
   type PendingRequest,
   PendingRequests,
-} from "./internal/pending.ts";
-import { toError } from "./internal/report.ts";
+} from "./internal/wire/pending.ts";
+import { toError } from "./internal/util/report.ts";
 import {
   duplicateIdError,
   isBug,
@@ -46,9 +46,13 @@ import {
   receivedError,
   toErrorObject,
   tooManyRequestsError,
-} from "./internal/rpc.ts";
-import { Guesses, KEEP_LONG_IDS, wireIdOf } from "./internal/sloppy_peers.ts";
-import { ignore, isTimeout, pace } from "./internal/wait.ts";
+} from "./internal/wire/rpc.ts";
+import {
+  Guesses,
+  KEEP_LONG_IDS,
+  wireIdOf,
+} from "./internal/wire/sloppy_peers.ts";
+import { ignore, isTimeout, pace } from "./internal/util/wait.ts";
 
 /** What one side does with the lines that a connection cannot settle alone. */
 export interface Role {

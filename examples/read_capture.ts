@@ -3,7 +3,7 @@
 // deno run --allow-read examples/read_capture.ts FILE
 
 import { MessageDecoder } from "../framing.ts";
-import { printable } from "../internal/quote.ts";
+import { printable } from "../internal/util/quote.ts";
 import type { CaptureRecord } from "../tools/_capture.ts";
 
 const ARROWS = { stdin: "-->", stdout: "<--", stderr: "log" };

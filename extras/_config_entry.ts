@@ -1,7 +1,7 @@
 // From one entry of a config file to its command, by the rules of its host.
 
 import { delimiter, resolve } from "node:path";
-import { isObject, type JsonObject } from "../internal/message.ts";
+import { isObject, type JsonObject } from "../internal/wire/message.ts";
 import { type Command, INHERITED_ENV } from "../client.ts";
 import { readNamedFile, Skip } from "./_config_files.ts";
 import type { Folders } from "./_config_folders.ts";

@@ -1,6 +1,6 @@
 // Settings that lie outside a server's entry, and still rule the server out.
 
-import { isObject } from "../internal/message.ts";
+import { isObject } from "../internal/wire/message.ts";
 import { Skip } from "./_config_files.ts";
 
 /** Reads a file's settings. The result throws if they rule out a server. */

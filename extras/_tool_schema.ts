@@ -1,7 +1,7 @@
 // The JSON Schema in a tool's listing, made from a Standard Schema and checked.
 
-import { isObject, type JsonObject } from "../internal/message.ts";
-import { toError } from "../internal/report.ts";
+import { isObject, type JsonObject } from "../internal/wire/message.ts";
+import { toError } from "../internal/util/report.ts";
 import type { Schema } from "./_tool_types.ts";
 
 /** Returns the JSON Schema of a tool's input or output. Throws if it is unfit. */

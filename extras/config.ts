@@ -13,7 +13,7 @@
 import { resolve } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
-import { isObject, type JsonObject } from "../internal/message.ts";
+import { isObject, type JsonObject } from "../internal/wire/message.ts";
 import type { Command } from "../client.ts";
 import { type Context, envKey, toCommand } from "./_config_entry.ts";
 import { MIB, readConfigFile, Skip } from "./_config_files.ts";

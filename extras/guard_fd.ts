@@ -19,7 +19,7 @@
  * @module
  */
 
-import { savedStdio, type Stdio } from "../internal/stdio.ts";
+import { savedStdio, type Stdio } from "../internal/stdio/streams.ts";
 import { guardStdout } from "../server.ts";
 
 const isMac = Deno.build.os === "darwin";

@@ -9,10 +9,10 @@
  * @module
  */
 
-import { MODERN } from "../internal/mcp.ts";
-import { isObject, type JsonObject } from "../internal/message.ts";
-import { type Report, toError } from "../internal/report.ts";
-import { REPORT } from "../internal/server_api.ts";
+import { MODERN } from "../internal/mcp/protocol.ts";
+import { isObject, type JsonObject } from "../internal/wire/message.ts";
+import { type Report, toError } from "../internal/util/report.ts";
+import type { ServerContext } from "../internal/server/api.ts";
 import { type Context, type Handler, RpcError } from "../server.ts";
 import { cannotDefine, toJsonSchema } from "./_tool_schema.ts";
 import type {
@@ -144,7 +144,7 @@ function listingsOf(tools: readonly DefinedTool[]): Tool[] {
 
 /** A context that `serve` did not make, as over HTTP, has no `onError`. */
 function reportOf(context: Context): Report {
-  return Reflect.get(context, REPORT) ??
+  return (context as Partial<ServerContext>).report ??
     ((error, origin) => console.error(`mcp-stdio: ${origin} failed:`, error));
 }
 

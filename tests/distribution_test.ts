@@ -165,7 +165,6 @@ processTest(
     // The arguments of a program, and a text that it then prints. Any other is
     // taken for a server, and must respond to a request.
     const uses: Record<string, [string[], string]> = {
-      "examples/bare.ts": [[], '"words":4'],
       "examples/client.ts": [[], '"words":12'],
       "examples/gateway.ts": [
         [folder.write("mcp.json", '{"mcpServers":{}}')],

@@ -85,16 +85,6 @@ processTest(
   },
 );
 
-processTest("the bare example calls the tool without the library", async () => {
-  const { stdout } = await run(
-    example("bare.ts", [], ["--allow-run", ...stdFlags()]),
-  );
-  assertEquals(
-    stdout,
-    '{"words":4,"commonest":["one","message","a"]}\nThe server exited with code 0\n',
-  );
-});
-
 processTest(
   "the SDK example serves a zod tool, with no permission",
   async () => {

@@ -12,8 +12,8 @@ Deno.test("params and results may be typed with an interface", async () => {
   await using ends = await clientAndServer(MODERN, {
     handlers: {
       greet,
-      // @ts-expect-error: params with no type are still unknown.
-      untyped: ({ name }) => ({ length: name.length }),
+      // @ts-expect-error: a result must be an object.
+      text: () => "text",
     },
   }, { handlers: { "roots/list": greet } });
   const { name } = await ends.client.request<Named>("greet", { name: "you" });
@@ -25,8 +25,6 @@ Deno.test("a wrapper may spread a handler's Parameters", async () => {
   await using ends = await clientAndServer(MODERN, {
     handlers: {
       wrapped: (...args: Parameters<Handler>) => echo(...args),
-      // @ts-expect-error: the members of params are unknown here too.
-      untyped: ({ name }: Parameters<Handler>[0]) => ({ length: name.length }),
     },
   });
   assertEquals((await ends.client.request("wrapped", { n: 1 })).n, 1);

@@ -2,12 +2,11 @@
 
 import { assert, assertEquals } from "@std/assert";
 import { posix } from "node:path";
-import { path, processTest } from "./helpers.ts";
+import { filesIn, path, processTest } from "./helpers.ts";
 
-const list = (folder: string) =>
-  [...Deno.readDirSync(path(folder))].map(({ name }) => folder + name)
-    .filter((name) => name.endsWith(".ts")).sort();
-const library = () => [...list(""), ...list("internal/")];
+const library = () =>
+  [...filesIn("", false), ...filesIn("internal/")]
+    .filter((name) => name.endsWith(".ts"));
 
 const codeOf = (file: string) =>
   Deno.readTextFileSync(path(file)).replace(/\/\*[^]*?\*\/|\/\/ .*/g, "");
@@ -40,7 +39,7 @@ function reachedFrom(
 processTest(
   "internal/ never imports from the root, and there is no cycle",
   () => {
-    for (const file of list("internal/")) {
+    for (const file of filesIn("internal/")) {
       for (const target of reachedFrom(file)) {
         assert(target.startsWith("internal/"), `${file} imports ${target}`);
       }
@@ -65,16 +64,17 @@ processTest("the connection knows no role and no revision", () => {
 processTest(
   "the framer, the connection and the MCP files do not name Deno",
   () => {
-    const isMcp = (file: string) => /\/(mcp|client_|server_)/.test(file);
+    const isMcp = (file: string) => /\/(mcp|client|server)\//.test(file);
     const portable = new Set<string>();
     for (const file of ["connection.ts", ...library().filter(isMcp)]) {
       reachedFrom(file, [], portable);
     }
     assert(
-      portable.has("framing.ts") && portable.has("internal/input_rounds.ts"),
+      portable.has("framing.ts") &&
+        portable.has("internal/mcp/input_rounds.ts"),
     );
     // Errors go to stderr by default. Its writer asks which runtime it is on.
-    portable.delete("internal/stderr.ts");
+    portable.delete("internal/util/stderr.ts");
     for (const file of portable) {
       assert(!/\bDeno\b/.test(codeOf(file)), `${file} names Deno`);
     }

@@ -1,11 +1,11 @@
 // What the three commands share: flags, help, exit codes and safe printing.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
-import { isObject } from "../internal/message.ts";
-import { isWindows } from "../internal/platform.ts";
-import { printable } from "../internal/quote.ts";
-import { toError } from "../internal/report.ts";
-import { settlesWithin } from "../internal/wait.ts";
+import { isObject } from "../internal/wire/message.ts";
+import { isWindows } from "../internal/util/platform.ts";
+import { printable } from "../internal/util/quote.ts";
+import { toError } from "../internal/util/report.ts";
+import { settlesWithin } from "../internal/util/wait.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import { flushStderr, writeToStderr } from "./_stderr.ts";
 

@@ -1,8 +1,8 @@
 // check.ts's conversation with one process, in one era. It matches responses to
 // requests, and knows no rule.
 
-import { LEGACY, Meta, MODERN } from "../internal/mcp.ts";
-import { asObject, isObject } from "../internal/message.ts";
+import { LEGACY, Meta, MODERN } from "../internal/mcp/protocol.ts";
+import { asObject, isObject } from "../internal/wire/message.ts";
 import type { Command, JsonObject } from "../mod.ts";
 import type { Line } from "./_line.ts";
 import { MIB } from "./_raw_lines.ts";

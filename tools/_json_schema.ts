@@ -3,7 +3,7 @@
 // It knows the common keywords. Any other, such as `pattern`, makes the outcome
 // "unknown", so it neither passes nor accuses a value on a guess.
 
-import { asObject, isObject } from "../internal/message.ts";
+import { asObject, isObject } from "../internal/wire/message.ts";
 import type { JsonObject } from "../mod.ts";
 
 /** Whether a value conforms to a schema. */

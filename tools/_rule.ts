@@ -1,6 +1,6 @@
 // What a rule of check.ts is. The rules themselves are listed in _rules.ts.
 
-import { MODERN } from "../internal/mcp.ts";
+import { MODERN } from "../internal/mcp/protocol.ts";
 import type { Examination, Watcher } from "./_examination.ts";
 import type { Line } from "./_line.ts";
 import type { Level, Verdict } from "./_results.ts";

@@ -1,7 +1,7 @@
 // The rules about the tool of `--call`: its result, progress and cancellation.
 
-import { McpCode, Meta } from "../internal/mcp.ts";
-import { asObject, isObject } from "../internal/message.ts";
+import { McpCode, Meta } from "../internal/mcp/protocol.ts";
+import { asObject, isObject } from "../internal/wire/message.ts";
 import {
   type Examination,
   NoResponse,

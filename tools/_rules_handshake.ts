@@ -1,7 +1,7 @@
 // The rules of versions, and of the requests that each era requires.
 
-import { LEGACY, McpCode, Meta, MODERN } from "../internal/mcp.ts";
-import { asObject, isObject } from "../internal/message.ts";
+import { LEGACY, McpCode, Meta, MODERN } from "../internal/mcp/protocol.ts";
+import { asObject, isObject } from "../internal/wire/message.ts";
 import { must, NO_SUCH_VERSION, type Rule } from "./_rule.ts";
 
 /** The official SDK also accepts this draft, which the spec no longer lists. */

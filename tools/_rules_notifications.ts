@@ -1,10 +1,10 @@
 // The rules about what a server sends of its own accord. check.ts declares no
 // capability, and asks for no logs that the server may send.
 
-import { ACKNOWLEDGED, UPDATED } from "../internal/subscriptions.ts";
-import { LOG, Meta } from "../internal/mcp.ts";
-import { asObject } from "../internal/message.ts";
-import { isRounded } from "../internal/json.ts";
+import { ACKNOWLEDGED, UPDATED } from "../internal/mcp/subscriptions.ts";
+import { LOG, Meta } from "../internal/mcp/protocol.ts";
+import { asObject } from "../internal/wire/message.ts";
+import { isRounded } from "../internal/wire/json.ts";
 import type { JsonObject } from "../mod.ts";
 import type { Examination, Received, Request } from "./_examination.ts";
 import { must, type Rule, SCHEMA } from "./_rule.ts";

@@ -1,7 +1,7 @@
 // The rules about lists, the members of results, and error codes.
 
-import { McpCode } from "../internal/mcp.ts";
-import { asObject, isObject } from "../internal/message.ts";
+import { McpCode } from "../internal/mcp/protocol.ts";
+import { asObject, isObject } from "../internal/wire/message.ts";
 import type { JsonObject } from "../mod.ts";
 import { type Examination, NoResponse, type Received } from "./_examination.ts";
 import { CannotCheck } from "./_results.ts";

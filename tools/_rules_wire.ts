@@ -1,7 +1,7 @@
 // The rules of framing and of JSON-RPC.
 
 import { Buffer } from "node:buffer";
-import { asObject } from "../internal/message.ts";
+import { asObject } from "../internal/wire/message.ts";
 import { type Examination, NoResponse } from "./_examination.ts";
 import { jsonRpc, must, type Rule } from "./_rule.ts";
 

@@ -3,8 +3,8 @@
 // Waiting lines are joined into large writes, to keep up with a flood of logs.
 
 import { Buffer } from "node:buffer";
-import { MAX_STDERR_BACKLOG, ownStderr } from "../internal/stderr.ts";
-import { settlesWithin } from "../internal/wait.ts";
+import { MAX_STDERR_BACKLOG, ownStderr } from "../internal/util/stderr.ts";
+import { settlesWithin } from "../internal/util/wait.ts";
 
 /** What each waiting piece costs in memory, on top of its bytes. */
 const OVERHEAD = 256;

@@ -4,9 +4,9 @@
 // seen.
 
 import { Buffer } from "node:buffer";
-import { startProgram } from "../internal/launch_options.ts";
-import { mayLeadGroup, ProcessTree } from "../internal/process_tree.ts";
-import { delay, ignore, pace, settlesWithin } from "../internal/wait.ts";
+import { startProgram } from "../internal/process/start.ts";
+import { mayLeadGroup, ProcessTree } from "../internal/process/tree.ts";
+import { delay, ignore, pace, settlesWithin } from "../internal/util/wait.ts";
 import type { Command } from "../mod.ts";
 import { type Line, readLine } from "./_line.ts";
 import { listTree, type Process, signalEach } from "./_process_tree.ts";

@@ -1,6 +1,6 @@
 // Tests a stdio server against the spec. The rules are listed in _rules.ts.
 
-import { printable } from "../internal/quote.ts";
+import { printable } from "../internal/util/quote.ts";
 import {
   interruptibly,
   main,

@@ -1,7 +1,7 @@
 // Stands between a host and its server, and records their three streams.
 
-import { isWindows } from "../internal/platform.ts";
-import { ignore, pace, settlesWithin } from "../internal/wait.ts";
+import { isWindows } from "../internal/util/platform.ts";
+import { ignore, pace, settlesWithin } from "../internal/util/wait.ts";
 import { claimStdio, launch } from "../mod.ts";
 import { Capture, type CaptureRecord } from "./_capture.ts";
 import {

@@ -1,0 +1,296 @@
+// What a server sends besides responses: progress, logs, changes and other
+// notifications. Each goes only where the client's revision allows it.
+
+import type {
+  ConnectionLike,
+  IncomingRequest,
+} from "../wire/connection_types.ts";
+import { stringify } from "../wire/json.ts";
+import {
+  LOG,
+  LOG_LEVELS,
+  Meta,
+  MODERN,
+  severity,
+  SHUTTING_DOWN,
+} from "../mcp/protocol.ts";
+import { asObject, isId, type JsonObject, toParams } from "../wire/message.ts";
+import { catchAndReport, reportRejection } from "../util/report.ts";
+import { Code, RpcError } from "../wire/rpc.ts";
+import type { Context, ServerContext, ServerSettings } from "./api.ts";
+import {
+  ACKNOWLEDGED,
+  isChange,
+  isFilter,
+  Subscribers,
+  type SubscriptionFilter,
+  supportedPart,
+  UPDATED,
+} from "../mcp/subscriptions.ts";
+
+/** Who made a request. */
+export type Caller = Pick<
+  Context,
+  "protocolVersion" | "clientCapabilities" | "clientInfo"
+>;
+
+/** The request that a notification belongs to. */
+interface Origin {
+  request: IncomingRequest;
+  caller: Caller;
+}
+
+const PROGRESS = "notifications/progress";
+/** Notifications whose rules only the library can keep. */
+const RESERVED = ["notifications/cancelled", ACKNOWLEDGED];
+/** Notifications that only revision 2025-11-25 has. */
+const ONLY_IN_2025_11_25 = [
+  "notifications/tasks/status",
+  "notifications/elicitation/complete",
+];
+const EVERY_LIST = {
+  toolsListChanged: true,
+  promptsListChanged: true,
+  resourcesListChanged: true,
+};
+/** How many URIs a legacy client may subscribe to. */
+const MAX_URIS = 100_000;
+
+export class Notifier {
+  /** Set by `initialize`. */
+  legacyClient?: Caller;
+  readonly #connection: ConnectionLike;
+  readonly #settings: ServerSettings;
+  readonly #filters = new Map<IncomingRequest, SubscriptionFilter>();
+  readonly #subscribers = new Subscribers<IncomingRequest>();
+  /** A legacy client gets every list's changes, and those of the URIs it names. */
+  #legacy = new Subscribers<"client">();
+  #legacyLogLevel = -1;
+  /** See `noteProbe`. */
+  #handshake: "offered" | "abandoned" | "confirmed" = "offered";
+
+  constructor(connection: ConnectionLike, settings: ServerSettings) {
+    this.#connection = connection;
+    this.#settings = settings;
+  }
+
+  /** Sends a notification to whoever may get it. It may belong to a request. */
+  notify(method: string, given?: object, origin?: Origin): Promise<void> {
+    return reportRejection(this.#settings.report, async () => {
+      if (origin && method === PROGRESS) throw reserved(method);
+      const params = checkNotification(method, given);
+      if (isChange(method)) this.#publish(method, params);
+      else if (this.#isTaken(method, params, origin)) {
+        this.#send(method, params);
+      } else this.#skip(params);
+      await this.#connection.outbox.room(origin?.request.controller.signal);
+    });
+  }
+
+  /** A modern client takes only what belongs to one of its running requests. */
+  #isTaken(method: string, params?: JsonObject, origin?: Origin): boolean {
+    if (origin && !this.#connection.isRunning(origin.request)) return false;
+    return origin?.caller.protocolVersion === MODERN
+      ? method !== LOG || wantsLog(origin.request, params?.level)
+      : this.#legacyTakes(method, params);
+  }
+
+  /**
+   * Makes the context of a request. `lastSent` is the latest progress value
+   * under its token, which a legacy request shares among its input rounds.
+   */
+  createContext(
+    request: IncomingRequest,
+    caller: Caller,
+    lastSent = { progress: -Infinity },
+  ): ServerContext {
+    const { signal } = request.controller;
+    let latest = -Infinity;
+    let offset = 0;
+    return {
+      id: request.id,
+      signal,
+      protocolVersion: caller.protocolVersion,
+      clientCapabilities: caller.clientCapabilities,
+      clientInfo: caller.clientInfo,
+      report: this.#settings.report,
+
+      progress: ({ progress, total, message }) => {
+        const { progressToken } = asObject(request.params._meta);
+        if (!this.#connection.isRunning(request) || !isId(progressToken)) {
+          return;
+        }
+        if (!(Number.isFinite(progress) && progress > latest)) {
+          const problem =
+            `Cannot report progress ${progress}: it must increase`;
+          return this.#settings.report(new RangeError(problem));
+        }
+        // A round that counts from the start again goes on from the last one.
+        if (latest === -Infinity && progress <= lastSent.progress) {
+          offset = lastSent.progress + 1 - progress;
+        }
+        latest = progress;
+        lastSent.progress = progress += offset;
+        if (typeof total === "number") total += offset;
+        // The next report says more than this one, so a backlog can do without.
+        if (this.#connection.outbox.isFull) return;
+        this.#send(PROGRESS, { progressToken, progress, total, message });
+      },
+
+      notify: (method, params) =>
+        this.notify(method, params, { request, caller }),
+    };
+  }
+
+  /** Handles `subscriptions/listen`, whose response comes only at the end. */
+  listen(request: IncomingRequest): void {
+    const asked = request.params.notifications;
+    if (!isFilter(asked)) {
+      const message = 'Cannot listen: "notifications" is not a filter';
+      throw new RpcError(Code.invalidParams, message);
+    }
+    const filter = supportedPart(asked, this.#settings.capabilities);
+    this.#filters.set(request, filter);
+    this.#subscribers.add(request, filter);
+    request.controller.signal.onabort = () => this.#forget(request);
+    const params = tag(request, { notifications: filter });
+    this.#connection.notify(ACKNOWLEDGED, params);
+  }
+
+  /**
+   * Ends every subscription. One page of the spec asks for a result here and
+   * another for a cancellation. In this order a client that expects either
+   * sees a clean end.
+   */
+  endSubscriptions(stamp: (result: JsonObject) => JsonObject): void {
+    for (const request of this.#filters.keys()) {
+      this.#forget(request);
+      this.#connection.respond(request, stamp(tag(request)));
+      const params = tag(request, {
+        requestId: request.wireId,
+        reason: SHUTTING_DOWN,
+      });
+      this.#connection.notify("notifications/cancelled", params);
+    }
+    this.#legacy = new Subscribers();
+  }
+
+  #forget(request: IncomingRequest): void {
+    this.#subscribers.delete(request, this.#filters.get(request)!);
+    this.#filters.delete(request);
+  }
+
+  /** Starts notifying a legacy client, which has sent `initialize`. */
+  addLegacyClient(caller: Caller): void {
+    this.legacyClient = caller;
+    const { capabilities } = this.#settings;
+    this.#legacy.add("client", supportedPart(EVERY_LIST, capabilities));
+  }
+
+  /** Call this for `notifications/initialized`, and for any later legacy request. */
+  confirmLegacyClient(): void {
+    this.#handshake = "confirmed";
+  }
+
+  /**
+   * After a slow start a client has sent both `server/discover` and `initialize`.
+   * If it then probes again, it is modern, and gets no legacy notifications.
+   */
+  noteProbe(): void {
+    if (this.legacyClient && this.#handshake === "offered") {
+      this.#handshake = "abandoned";
+    }
+  }
+
+  /** Handles `resources/subscribe` and `resources/unsubscribe`. */
+  changeLegacyUris({ method, params: { uri } }: IncomingRequest): JsonObject {
+    if (typeof uri !== "string") {
+      throw new RpcError(Code.invalidParams, '"uri" must be a string');
+    }
+    const filter = { resourceSubscriptions: [uri] };
+    if (method === "resources/unsubscribe") {
+      this.#legacy.delete("client", filter);
+    } else if (this.#legacy.uriCount < MAX_URIS) {
+      this.#legacy.add("client", filter);
+    } else {
+      const limit = `the limit of ${MAX_URIS} URIs is reached`;
+      throw new RpcError(Code.internalError, `Cannot subscribe: ${limit}`);
+    }
+    return {};
+  }
+
+  /** Handles `logging/setLevel`. Until then a legacy client gets every log. */
+  setLegacyLogLevel(level: unknown): void {
+    if (severity(level) === -1) {
+      throw new RpcError(
+        Code.invalidParams,
+        `"level" is none of ${LOG_LEVELS.join(", ")}`,
+      );
+    }
+    this.#legacyLogLevel = severity(level);
+  }
+
+  #legacyTakes(method: string, params?: JsonObject): boolean {
+    if (!this.legacyClient || this.#handshake === "abandoned") return false;
+    if (method === LOG) return severity(params?.level) >= this.#legacyLogLevel;
+    return this.legacyClient.protocolVersion === "2025-11-25" ||
+      !ONLY_IN_2025_11_25.includes(method);
+  }
+
+  /** Sends a change to each subscriber that asked for it. */
+  #publish(method: string, params?: JsonObject): void {
+    for (const request of this.#subscribers.find(method, params)) {
+      this.#send(method, tag(request, params));
+    }
+    const isWanted = this.#legacy.find(method, params).size > 0;
+    if (isWanted && this.#legacyTakes(method)) this.#send(method, params);
+  }
+
+  /** Nobody gets this notification, but a fault in it should still be heard of. */
+  #skip(params: JsonObject = {}): void {
+    catchAndReport(stringify, "notify", this.#settings.report)(params);
+  }
+
+  /** A refusal is reported, not thrown: this limit is for those who never await. */
+  #send(method: string, params?: JsonObject): void {
+    const error = this.#connection.outbox.noRoomError(`"${method}"`);
+    if (error) this.#settings.report(error);
+    else this.#connection.notify(method, params);
+  }
+}
+
+/** Returns the params of a handler's notification, or throws if it is invalid. */
+function checkNotification(
+  method: string,
+  given: object | undefined,
+): JsonObject | undefined {
+  const params = toParams(given);
+  if (RESERVED.includes(method)) throw reserved(method);
+  if (method === LOG && severity(params?.level) === -1) {
+    const problem = `a log carries only the levels ${LOG_LEVELS.join(", ")}`;
+    throw new TypeError(`Cannot notify "${method}": ${problem}`);
+  }
+  if (method === UPDATED && typeof params?.uri !== "string") {
+    throw new TypeError(`Cannot notify "${method}": "uri" must be a string`);
+  }
+  return params;
+}
+
+/** A modern request gets logs only from the level that it names. */
+function wantsLog({ params }: IncomingRequest, level: unknown): boolean {
+  const least = severity(asObject(params._meta)[Meta.logLevel]);
+  return least !== -1 && severity(level) >= least;
+}
+
+/** All subscriptions share one wire, so each message names its own. */
+function tag(
+  { wireId }: IncomingRequest,
+  payload: JsonObject = {},
+): JsonObject {
+  const _meta = { ...asObject(payload._meta), [Meta.subscriptionId]: wireId };
+  return { ...payload, _meta };
+}
+
+function reserved(method: string): TypeError {
+  return new TypeError(`Cannot notify "${method}": the library sends it`);
+}
