@@ -53,8 +53,8 @@ const MAX_PAGES = 100_000;
  * ```
  *
  * @throws If a request fails, a page is malformed, or the list does not end: a
- * cursor repeats, 1,000 pages in a row have no new item, or it has more than
- * 100,000 pages.
+ * page repeats both a cursor and all its items, 1,000 pages in a row have no
+ * new item, or there are more than 100,000 pages.
  */
 export async function* paginate<Method extends keyof ListItems>(
   client: Pick<Client, "request">,
@@ -69,16 +69,17 @@ export async function* paginate<Method extends keyof ListItems>(
   const { member, key } = list;
 
   const used = new Set("cursor" in params ? [params.cursor] : []);
-  const seen = new Set<unknown>();
+  const seen = new Set<string>();
   let lastWithNews = 0;
   for (let number = 1; number <= MAX_PAGES; number++) {
     const page = await client.request(method, params, options);
     const { [member]: items, nextCursor: cursor } = page;
     if (!Array.isArray(items)) throw fail(`a page has no "${member}" array`);
-    // A page that repeats a cursor is often an earlier page, sent again.
+    // A cursor may name a place that the server keeps, and so stay the same.
+    // Only the items show whether this is an earlier page, sent again.
     const isRepeat = typeof cursor === "string" && used.has(cursor);
     for (const item of items) {
-      const id = item?.[key] ?? JSON.stringify(item);
+      const id = JSON.stringify(item?.[key] ?? item);
       if (!seen.has(id)) lastWithNews = number;
       else if (isRepeat) continue;
       seen.add(id);
@@ -88,8 +89,9 @@ export async function* paginate<Method extends keyof ListItems>(
     // A cursor is opaque, so an empty string is one too.
     if (cursor === undefined || cursor === null) return;
     if (typeof cursor !== "string") throw fail('"nextCursor" is not a string');
-    if (isRepeat) {
-      throw fail(`the server repeated the cursor ${JSON.stringify(cursor)}`);
+    if (isRepeat && items.length > 0 && lastWithNews < number) {
+      const quoted = JSON.stringify(cursor);
+      throw fail(`the server repeated the cursor ${quoted} with no new item`);
     }
     if (number - lastWithNews >= MAX_PAGES_WITH_NOTHING_NEW) {
       throw fail(

@@ -71,6 +71,21 @@ processTest(
   },
 );
 
+processTest(
+  "call reads on while the same cursor brings new tools",
+  async () => {
+    const server = inline(`const names = ["a", "b", "c"];
+  serve({ info, handlers: {
+    "tools/list": () => ({
+      tools: [{ name: names.shift() }],
+      nextCursor: names.length > 0 ? "same" : undefined,
+    }),
+  } })`);
+    const { tools } = JSON.parse((await run(call([], server))).stdout);
+    assertEquals(tools, [{ name: "a" }, { name: "b" }, { name: "c" }]);
+  },
+);
+
 processTest("call gives up on a list whose pages never end", async () => {
   const server = inline(`serve({ info, handlers: {
     "tools/list": () => ({

@@ -53,16 +53,19 @@ const circle = {
   y: { tools: [], nextCursor: "x" },
 };
 
-Deno.test("paginate refuses a cursor that repeats, even the caller's own", async () => {
-  for (const params of [{}, { cursor: "x" }]) {
+Deno.test("paginate refuses pages that go in a circle, and yields no item twice", async () => {
+  for (
+    const [params, expected] of [[{}, [a, b]], [{ cursor: "x" }, [b]]] as Json[]
+  ) {
     await using server = await servingPages(circle);
+    const items: unknown[] = [];
+    const pages = paginate(server.client, "tools/list", params);
     await assertRejects(
-      () => Array.fromAsync(paginate(server.client, "tools/list", params)),
+      () => Array.fromAsync(pages, (item) => items.push(item)),
       TypeError,
-      'repeated the cursor "x"',
+      'repeated the cursor "y" with no new item',
     );
-    const sent = server.requests.filter(({ cursor }) => cursor === "x");
-    assertEquals(sent.length, 1);
+    assertEquals(items, expected);
   }
 });
 
@@ -135,6 +138,30 @@ Deno.test("paginate reads a long list in which most pages are empty", async () =
     nextCursor: number < 4999 ? `${number}` : undefined,
   }));
   assertEquals([items.length, problem], [5, ""]);
+});
+
+Deno.test("paginate reads on while one cursor brings new items, or none yet", async () => {
+  const c = { name: "c" };
+  const pages = [[a], [b], [], [b, c], []];
+  const { items, problem } = await readAll((number) => ({
+    tools: pages[number],
+    nextCursor: number < 4 ? "same" : undefined,
+  }));
+  assertEquals([items, problem], [[a, b, c], ""]);
+
+  const endless = await readAll(() => ({ tools: [], nextCursor: "same" }));
+  assertStringIncludes(endless.problem, "limit of 1000 pages in a row");
+});
+
+Deno.test("paginate knows an item again whatever its name is made of", async () => {
+  const long = () => Object.assign(Object(2n ** 64n), { toJSON: () => "2^64" });
+  for (const make of [() => ({ name: long() }), () => ({ size: long() })]) {
+    const { items, pages } = await readAll(() => ({
+      tools: [make()],
+      nextCursor: "same",
+    }));
+    assertEquals([items.length, pages], [1, 2]);
+  }
 });
 
 Deno.test("a page that repeats its cursor yields its new items, and no item twice", async () => {
