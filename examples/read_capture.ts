@@ -8,7 +8,7 @@ import type { CaptureRecord } from "../tools/_capture.ts";
 
 const ARROWS = { stdin: "-->", stdout: "<--", stderr: "log" };
 /** Requests by process, direction and id: either side may use any id. */
-const unanswered = new Map<string, { label: string; time: number }>();
+const waiting = new Map<string, { label: string; time: number }>();
 
 function describe({ pid, stream, line, base64, time }: CaptureRecord): string {
   if (line === undefined) return `not UTF-8: base64 ${base64}`;
@@ -22,20 +22,20 @@ function describe({ pid, stream, line, base64, time }: CaptureRecord): string {
   if ("method" in message) {
     const label = "id" in message ? `${message.method} #${id}` : message.method;
     if ("id" in message) {
-      unanswered.set(`${pid} ${stream} ${id}`, {
+      waiting.set(`${pid} ${stream} ${id}`, {
         label,
         time: Date.parse(time),
       });
     } else if (message.method === "notifications/cancelled") {
       const target = JSON.stringify(message.params?.requestId);
-      const request = unanswered.get(`${pid} ${stream} ${target}`);
+      const request = waiting.get(`${pid} ${stream} ${target}`);
       if (request) request.label += " (cancelled)";
     }
     return label;
   }
   const key = `${pid} ${stream === "stdin" ? "stdout" : "stdin"} ${id}`;
-  const request = unanswered.get(key);
-  unanswered.delete(key);
+  const request = waiting.get(key);
+  waiting.delete(key);
   const outcome = "error" in message
     ? `error ${message.error.code} (${message.error.message})`
     : "result";
@@ -86,8 +86,8 @@ async function printTimeline(path: string): Promise<void> {
       console.log(printable(entry.slice(0, 300)));
     } else throw new Error(`Line ${number} is not in capture format 1`);
   }
-  for (const { label } of unanswered.values()) {
-    console.log(`Never answered: ${printable(label)}`);
+  for (const { label } of waiting.values()) {
+    console.log(`No response: ${printable(label)}`);
   }
 }
 

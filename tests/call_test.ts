@@ -192,7 +192,7 @@ processTest("call escapes every string that the server chose", async () => {
     call(["print", JSON.stringify({ text })], rogue()),
   );
   assertStringIncludes(stderr, "\\u001b[2J\\u000aforged {");
-  assertStringIncludes(stderr, "answered 1: \\u001b[2J\\u000aforged");
+  assertStringIncludes(stderr, "returned error 1: \\u001b[2J\\u000aforged");
   assert(!stderr.includes("\x1b"));
   assert(!stderr.includes("\nforged"));
 });
@@ -200,7 +200,7 @@ processTest("call escapes every string that the server chose", async () => {
 processTest("call says why it failed", async () => {
   for (
     const [command, code, text] of [
-      [call(["nope"]), 1, "answered -32601"],
+      [call(["nope"]), 1, "returned error -32601"],
       [
         call(["tools/call", '{"name":"fail"}']),
         1,

@@ -1,7 +1,7 @@
 // Each rule of tools/check.ts, with a server that breaks only that rule.
 
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { RULES } from "../tools/_rules.ts";
+import { RULES } from "../tools/check/server/rules.ts";
 import {
   isAlive,
   isWindows,
@@ -36,14 +36,14 @@ const WIRE_CASES: Case[] = [
   [
     "first-line-only legacy",
     "MUST merged-writes",
-    "2 got no answer",
+    "2 got no response",
     IMPATIENT,
   ],
-  ["answers-anything legacy", "MUST unknown-method", "got a result"],
-  ["drops-unknown modern", "MUST unknown-method", "no answer", IMPATIENT],
+  ["accepts-any-method legacy", "MUST unknown-method", "got a result"],
+  ["drops-unknown modern", "MUST unknown-method", "no response", IMPATIENT],
   ["wrong-code legacy", "advice unknown-method-code", "-32603"],
-  ["answers-notifications legacy", "MUST notification", "What?"],
-  ["answers-notifications modern", "MUST notification", "What?"],
+  ["responds-to-notifications legacy", "MUST notification", "What?"],
+  ["responds-to-notifications modern", "MUST notification", "What?"],
   ["ignores-junk legacy", "advice malformed-line", "{oops"],
   ["dies-on-junk modern", "advice malformed-line", "code 1"],
   ["any-version legacy", "MUST version", "1900-01-01"],
@@ -79,7 +79,7 @@ const CONTENT_CASES: Case[] = [
   ["1.0", "MUST version", '"1.0"'],
   [`2025-06-18+${MODERN} picky`, "MUST version", "got no response", IMPATIENT],
   [`${MODERN} no-versions`, "MUST version", "supportedVersions"],
-  [`${LEGACY} ignores-ping`, "MUST ping", "no answer", IMPATIENT],
+  [`${LEGACY} ignores-ping`, "MUST ping", "no response", IMPATIENT],
   [`${LEGACY} pong`, "MUST ping", "not empty"],
   [`${MODERN} lacks-prompts/list`, "MUST declared-lists", "declares prompts"],
   [`${LEGACY} lacks-resources/list`, "advice declared-lists", "declares resources"],
@@ -142,12 +142,12 @@ function testCases(
         const { code, found, findings, passed, failure } = await reports[index];
         assertEquals(found, [finding]);
         assertEquals(code, failure || finding.startsWith("MUST") ? 1 : 0);
-        const [{ check, problem, bytes, section, cure }] = findings;
+        const [{ check, problem, bytes, section, fix }] = findings;
         assertStringIncludes(`${problem} ${bytes}`, text);
         const [revision = "202"] = /^202[-\d]+/.exec(server) ?? [];
         assert(section.startsWith(revision), section);
         assert(bytes, "It shows no bytes");
-        assert(cure, "It names no fix");
+        assert(fix, "It names no fix");
         assert(!passed.includes(check), "It is also listed as passed");
       });
     }

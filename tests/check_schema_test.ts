@@ -2,7 +2,7 @@
 
 import { assertEquals } from "@std/assert";
 import type { JsonObject } from "../mod.ts";
-import { compare } from "../tools/_json_schema.ts";
+import { compare } from "../tools/check/server/json_schema.ts";
 
 const NUMBER = { type: "number" };
 const UNKNOWN = { pattern: "a" };

@@ -116,7 +116,8 @@ processTest(
  */
 function programs() {
   return ["examples", "tools"].flatMap((folder) =>
-    [...Deno.readDirSync(path(folder))].flatMap(({ name }) => {
+    [...Deno.readDirSync(path(folder))].flatMap(({ name, isFile }) => {
+      if (!isFile) return [];
       const file = `${folder}/${name}`;
       const source = Deno.readTextFileSync(path(file));
       const [header] = source.split("\n\n");

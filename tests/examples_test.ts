@@ -221,7 +221,7 @@ processTest("a capture of format 1 reads as a timeline", async () => {
     '41 --> tools/list #"a"',
     "41 <-- not a message: working...",
     '42 <-- result for no known request, #"a"',
-    'Never answered: tools/list #"a"',
+    'No response: tools/list #"a"',
     "",
   ]);
   using folder = tempFolder();

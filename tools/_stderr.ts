@@ -10,7 +10,7 @@ import { settlesWithin } from "../internal/util/wait.ts";
 const OVERHEAD = 256;
 const LARGEST_WRITE = 64 * 1024;
 /** How many milliseconds a flush waits for a reader that takes nothing. */
-const PATIENCE = 1000;
+const FLUSH_TIMEOUT = 1000;
 
 let waiting: Uint8Array[] = [];
 let waitingBytes = 0;
@@ -34,7 +34,7 @@ export function writeToStderr(data: string | Uint8Array): void {
 export async function flushStderr(): Promise<void> {
   while (writing) {
     const before = writes;
-    await settlesWithin(PATIENCE, writing);
+    await settlesWithin(FLUSH_TIMEOUT, writing);
     if (writes === before) return;
   }
 }

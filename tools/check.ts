@@ -1,4 +1,4 @@
-// Tests a stdio server against the spec. The rules are listed in _rules.ts.
+// Tests a stdio server against the spec. The rules are listed in rules.ts.
 
 import { printable } from "../internal/util/quote.ts";
 import {
@@ -10,12 +10,12 @@ import {
   printJson,
   UsageError,
 } from "./_cli.ts";
-import type { Era, Examination, Plan } from "./_examination.ts";
-import { type Report, toReport } from "./_report.ts";
-import { CannotCheck } from "./_results.ts";
-import { NO_SUCH_VERSION } from "./_rule.ts";
-import { checkCall } from "./_rules_calls.ts";
-import { examine, run, start } from "./_steps.ts";
+import type { Era, Examination, Plan } from "./check/server/examination.ts";
+import { type Report, toReport } from "./check/report.ts";
+import { CannotCheck } from "./check/verdicts.ts";
+import { NO_SUCH_VERSION } from "./check/server/rule.ts";
+import { checkCall } from "./check/server/rules_calls.ts";
+import { examine, run, start } from "./check/server/steps.ts";
 
 const HELP = `
 Usage: check.ts [--json] [--timeout MS] [--call NAME JSON] -- COMMAND...
@@ -46,7 +46,7 @@ async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
     use: (exam: Examination) => Promise<void>,
   ): Promise<Examination> {
     const exam = start(plan, era);
-    await using _ = exam.subject;
+    await using _ = exam.program;
     exams.push(exam);
     await use(exam);
     return exam;
@@ -56,45 +56,45 @@ async function examineAll(plan: Plan, exams: Examination[]): Promise<void> {
   let silence = "";
   const legacy = await withProcess("legacy", async (exam) => {
     await exam.open(startTimeout);
-    await run("onOpening", exam);
-    if (exam.speaks) await examine(exam);
-    else if (!exam.opening) {
-      silence = exam.subject.withStderr(await explainSilence(exam));
+    await run("afterHandshake", exam);
+    if (exam.speaksEra) await examine(exam);
+    else if (!exam.firstResponse) {
+      silence = exam.program.withStderr(await explainSilence(exam));
     }
   });
   const modern = await withProcess("modern", async (exam) => {
-    if (!legacy.speaks) exam.refusal = legacy.opening;
+    if (!legacy.speaksEra) exam.initializeError = legacy.firstResponse;
     // A legacy server may ignore the probe, so wait only as its start suggests.
-    const patience = 2 * legacy.startTime + plan.timeout / 2;
-    await exam.open(legacy.speaks ? patience : startTimeout);
-    await run("onOpening", exam);
-    if (exam.speaks) await examine(exam);
+    const probeTimeout = 2 * legacy.startTime + plan.timeout / 2;
+    await exam.open(legacy.speaksEra ? probeTimeout : startTimeout);
+    await run("afterHandshake", exam);
+    if (exam.speaksEra) await examine(exam);
   });
-  if (!legacy.speaks && !modern.speaks) {
-    const response = modern.opening ?? legacy.opening;
+  if (!legacy.speaksEra && !modern.speaksEra) {
+    const response = modern.firstResponse ?? legacy.firstResponse;
     throw new CannotCheck(
       "Neither initialize nor server/discover got a result: " +
         (response?.line.slice(0, 1000) ?? silence),
     );
   }
-  await withProcess(legacy.speaks ? "legacy" : "modern", async (exam) => {
+  await withProcess(legacy.speaksEra ? "legacy" : "modern", async (exam) => {
     await exam.open(startTimeout, NO_SUCH_VERSION);
-    await run("onOpening", exam);
-    if (exam.speaks) await run("provoke", exam);
+    await run("afterHandshake", exam);
+    if (exam.speaksEra) await run("riskyTest", exam);
   });
   checkCall(exams);
 }
 
 /** Says why the first request got no response in time. */
 async function explainSilence(exam: Examination): Promise<string> {
-  const { subject, requests: [request], startTime } = exam;
+  const { program, requests: [request], startTime } = exam;
   // Stdin is closed by now, unless the server responded or stopped first.
-  if (!subject.isStdinClosed) {
+  if (!program.isStdinClosed) {
     return request.response
       ? "it did not end its response with a newline"
-      : await subject.ending() ?? "it still runs";
+      : await program.ending() ?? "it still runs";
   }
-  if (exam.results.isBroken("stdout") && !request.response) {
+  if (exam.verdicts.isBroken("stdout") && !request.response) {
     return "what it wrote is not a response";
   }
   return `it did not respond within ${(startTime / 1000).toFixed(1)} s. Does ` +
@@ -115,12 +115,12 @@ async function check(plan: Plan): Promise<Report> {
 function print({ eras, findings, passed, skipped, notSeen }: Report): void {
   const colours = { MUST: 31, SHOULD: 33, advice: 36 };
   console.log(`Eras: ${eras.join(", ") || "none"}\n`);
-  for (const { level, check, problem, section, bytes, cure } of findings) {
+  for (const { level, check, problem, section, bytes, fix } of findings) {
     const label = paint(colours[level], level, Deno.stdout);
     console.log(`${label} ${check}: ${printable(problem)}`);
     console.log(`  Spec:  ${section}`);
     console.log(`  Bytes: ${printable(bytes)}`);
-    console.log(`  Cure:  ${cure}\n`);
+    console.log(`  Fix:   ${fix}\n`);
   }
   console.log(`Passed: ${passed.join(", ") || "none"}`);
   if (skipped.length > 0) console.log(`Not run: ${skipped.join(", ")}`);

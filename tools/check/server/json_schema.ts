@@ -3,8 +3,8 @@
 // It knows the common keywords. Any other, such as `pattern`, makes the outcome
 // "unknown", so it neither passes nor accuses a value on a guess.
 
-import { asObject, isObject } from "../internal/wire/message.ts";
-import type { JsonObject } from "../mod.ts";
+import { asObject, isObject } from "../../../internal/wire/message.ts";
+import type { JsonObject } from "../../../mod.ts";
 
 /** Whether a value conforms to a schema. */
 export type Fit = "fits" | "unknown" | { problem: string };

@@ -24,7 +24,7 @@ const MAX_PROBLEMS = 5;
 const LONGEST_EXCERPT = 300;
 
 /** What one process showed about one rule. */
-class Result implements Verdict {
+class RecordedVerdict implements Verdict {
   /** Each problem, with the bytes that show it. */
   readonly problems = new Map<string, { bytes: string; isAdvice: boolean }>();
   hasHeld = false;
@@ -49,16 +49,16 @@ class Result implements Verdict {
 }
 
 /** What one process showed about each rule. */
-export class Results {
-  readonly #byRule = new Map<string, Result>();
+export class Verdicts {
+  readonly #byRule = new Map<string, RecordedVerdict>();
 
-  verdict(rule: string): Result {
-    if (!this.#byRule.has(rule)) this.#byRule.set(rule, new Result());
+  of(rule: string): RecordedVerdict {
+    if (!this.#byRule.has(rule)) this.#byRule.set(rule, new RecordedVerdict());
     return this.#byRule.get(rule)!;
   }
 
   isBroken(rule: string): boolean {
-    return this.verdict(rule).problems.size > 0;
+    return this.of(rule).problems.size > 0;
   }
 }
 

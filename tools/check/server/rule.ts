@@ -1,9 +1,9 @@
-// What a rule of check.ts is. The rules themselves are listed in _rules.ts.
+// What a rule of check.ts is. The rules themselves are listed in rules.ts.
 
-import { MODERN } from "../internal/mcp/protocol.ts";
-import type { Examination, Watcher } from "./_examination.ts";
-import type { Line } from "./_line.ts";
-import type { Level, Verdict } from "./_results.ts";
+import { MODERN } from "../../../internal/mcp/protocol.ts";
+import type { Examination, Watcher } from "./examination.ts";
+import type { Line } from "../line.ts";
+import type { Level, Verdict } from "../verdicts.ts";
 
 /** A rule's level, and the page and section of the spec that state it. */
 export type Source = [level: Level, section: string];
@@ -35,13 +35,13 @@ export interface Rule {
   /** Sees each line of stdout, in every process. */
   onLine?(line: Line, exam: Examination, verdict: Verdict): void;
   /** Runs after the first request of each process, whatever came of it. */
-  onOpening?: Step;
+  afterHandshake?: Step;
   /** Returns a function that sees each message of an era that the server speaks. */
   watch?: Step<Watcher>;
   /** Sends requests that do no harm to a correct server. */
-  probe?: Step;
+  test?: Step;
   /** Sends what may end the server, to a process that is started for this. */
-  provoke?: Step;
+  riskyTest?: Step;
   /** Runs once stdin is closed, and the server has exited or the timeout passed. */
   onExit?: Step;
 }

@@ -4,17 +4,22 @@
 // seen.
 
 import { Buffer } from "node:buffer";
-import { startProgram } from "../internal/process/start.ts";
-import { mayLeadGroup, ProcessTree } from "../internal/process/tree.ts";
-import { delay, ignore, pace, settlesWithin } from "../internal/util/wait.ts";
-import type { Command } from "../mod.ts";
-import { type Line, readLine } from "./_line.ts";
-import { listTree, type Process, signalEach } from "./_process_tree.ts";
-import { type LineEnd, LONGEST_MESSAGE, MIB, rawLines } from "./_raw_lines.ts";
-import { CannotCheck } from "./_results.ts";
+import { startProgram } from "../../internal/process/start.ts";
+import { mayLeadGroup, ProcessTree } from "../../internal/process/tree.ts";
+import {
+  delay,
+  ignore,
+  pace,
+  settlesWithin,
+} from "../../internal/util/wait.ts";
+import type { Command } from "../../mod.ts";
+import { type Line, readLine } from "./line.ts";
+import { listTree, type Process, signalEach } from "./processes.ts";
+import { type LineEnd, LONGEST_MESSAGE, MIB, rawLines } from "../_raw_lines.ts";
+import { CannotCheck } from "./verdicts.ts";
 
 /** How long to wait for output or an exit that is probably on its way. */
-const MOMENT = 200;
+const SHORT_WAIT = 200;
 /** How many characters of the end of stderr are kept. */
 const STDERR_TAIL = 2000;
 /** A server that leaves this many bytes unread is sent nothing more. */
@@ -22,7 +27,7 @@ const MAX_UNREAD = MIB;
 /** After this many bad lines, only those that may be messages are examined. */
 const MAX_BAD_LINES = 100;
 
-export class Subject {
+export class Program {
   /** How it exited, once it has. */
   exit?: string;
   /** Milliseconds from the end of stdin to its exit, if it exited after that. */
@@ -74,7 +79,7 @@ export class Subject {
     const isOver = (): unknown => done() || this.#isStdoutClosed;
     await this.#until(() => isOver() || this.exit, timeout);
     // After an exit, the last output may still be in the pipe.
-    if (this.exit) await this.#until(isOver, MOMENT);
+    if (this.exit) await this.#until(isOver, SHORT_WAIT);
   }
 
   /** Waits for `time`, to see whether something is sent that should not be. */
@@ -96,7 +101,7 @@ export class Subject {
     this.#stdin.close().catch(ignore);
     await this.#until(() => this.exit, timeout);
     if (this.exit) this.exitTime = performance.now() - start;
-    await this.pause(MOMENT);
+    await this.pause(SHORT_WAIT);
     this.flush();
   }
 
@@ -112,8 +117,10 @@ export class Subject {
 
   /** Says how it stopped, or returns nothing if it can still respond. */
   async ending(): Promise<string | undefined> {
-    if (this.#isStdoutClosed) await this.#until(() => this.exit, 10 * MOMENT);
-    if (this.exit) await settlesWithin(MOMENT, this.#stderrRead);
+    if (this.#isStdoutClosed) {
+      await this.#until(() => this.exit, 10 * SHORT_WAIT);
+    }
+    if (this.exit) await settlesWithin(SHORT_WAIT, this.#stderrRead);
     if (this.exit) return `it ended with ${this.exit}`;
     return this.#isStdoutClosed ? "it closed its stdout" : undefined;
   }

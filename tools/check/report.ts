@@ -1,9 +1,9 @@
 // The report of check.ts, which sums up what each process showed.
 
-import { type Era, type Examination, OLDEST } from "./_examination.ts";
-import type { Level } from "./_results.ts";
-import { type Rule, sourceOf } from "./_rule.ts";
-import { RULES } from "./_rules.ts";
+import { type Era, type Examination, OLDEST } from "./server/examination.ts";
+import type { Level } from "./verdicts.ts";
+import { type Rule, sourceOf } from "./server/rule.ts";
+import { RULES } from "./server/rules.ts";
 
 /** One broken rule. */
 export interface Finding {
@@ -15,7 +15,7 @@ export interface Finding {
   /** What the server wrote or, where it wrote nothing, what it was sent. */
   bytes: string;
   /** How to fix it. */
-  cure: string;
+  fix: string;
 }
 
 /** What `--json` prints. Each rule is in one of the four lists. */
@@ -38,7 +38,9 @@ export function toReport(
 ): Report {
   // A problem is reported once, for the first of these that has it.
   const speakers = (["modern", "legacy"] as const)
-    .flatMap((era) => exams.filter((exam) => exam.speaks && exam.era === era));
+    .flatMap((era) =>
+      exams.filter((exam) => exam.speaksEra && exam.era === era)
+    );
   const ordered = [...new Set([...speakers, ...exams])];
   const report: Report = {
     eras: [...new Set(speakers.map(({ era }) => era))],
@@ -50,8 +52,8 @@ export function toReport(
   };
   for (const [name, rule] of Object.entries(RULES)) {
     const findings = findingsOf(name, rule, ordered);
-    const results = ordered.map(({ results }) => results.verdict(name));
-    const isWatched = rule.watch && !rule.probe &&
+    const results = ordered.map(({ verdicts }) => verdicts.of(name));
+    const isWatched = rule.watch && !rule.test &&
       speakers.some(({ revision }) => sourceOf(rule, revision));
     if (findings.length > 0) report.findings.push(...findings);
     else if (failure || results.some(({ isUnproven }) => isUnproven)) {
@@ -69,16 +71,16 @@ function findingsOf(
 ): Finding[] {
   const findings: Finding[] = [];
   for (const exam of exams) {
-    const { problems } = exam.results.verdict(check);
+    const { problems } = exam.verdicts.of(check);
     for (const [problem, { bytes, isAdvice }] of problems) {
       if (findings.some((each) => each.problem === problem)) continue;
-      const spoken = revisionToCite(exam, exams);
-      const [strongest, page] = sourceOf(rule, spoken ?? OLDEST)!;
+      const namedRevision = revisionToCite(exam, exams);
+      const [strongest, page] = sourceOf(rule, namedRevision ?? OLDEST)!;
       const level = isAdvice ? "advice" : strongest;
-      const section = spoken
-        ? `${spoken}/${page}`
+      const section = namedRevision
+        ? `${namedRevision}/${page}`
         : `${OLDEST}/${page} (the oldest revision; the server named none of them)`;
-      findings.push({ check, level, section, problem, bytes, cure: rule.fix });
+      findings.push({ check, level, section, problem, bytes, fix: rule.fix });
     }
   }
   return findings;
@@ -92,7 +94,10 @@ function revisionToCite(
   exam: Examination,
   exams: Examination[],
 ): string | undefined {
-  const sameEra = exams.filter(({ era, speaks }) => speaks && era === exam.era);
+  const sameEra = exams.filter(({ era, speaksEra }) =>
+    speaksEra && era === exam.era
+  );
   const others = sameEra.length > 0 ? sameEra : exams;
-  return [exam, ...others].find(({ spoken }) => spoken)?.spoken;
+  return [exam, ...others].find(({ namedRevision }) => namedRevision)
+    ?.namedRevision;
 }

@@ -1,19 +1,14 @@
 // Runs the steps of each rule of check.ts on one process.
 
-import {
-  type Era,
-  Examination,
-  NoResponse,
-  type Plan,
-} from "./_examination.ts";
-import { CannotCheck, type Verdict } from "./_results.ts";
-import { type Rule, sourceOf } from "./_rule.ts";
-import { RULES } from "./_rules.ts";
+import { type Era, Examination, NoResponse, type Plan } from "./examination.ts";
+import { CannotCheck, type Verdict } from "../verdicts.ts";
+import { type Rule, sourceOf } from "./rule.ts";
+import { RULES } from "./rules.ts";
 
-type Step = "onOpening" | "probe" | "provoke" | "onExit";
+type Step = "afterHandshake" | "test" | "riskyTest" | "onExit";
 
 /** A request that got no response, and the verdict of the rule that sent it. */
-interface Stall {
+interface Failure {
   error: NoResponse;
   verdict: Verdict;
 }
@@ -36,39 +31,39 @@ export async function examine(exam: Examination): Promise<void> {
       rule.watch!(exam, verdict)
     ),
   );
-  const stall = await runUntilStall("probe", exam);
-  await exam.subject.closeStdin(exam.exitTimeout);
-  judge(stall); // Only now, because its response may have come since.
+  const failure = await runUntilFailure("test", exam);
+  await exam.program.closeStdin(exam.exitTimeout);
+  judge(failure); // Only now, because its response may have come since.
   await run("onExit", exam);
 }
 
 /** Runs one step of each rule. */
 export async function run(step: Step, exam: Examination): Promise<void> {
-  judge(await runUntilStall(step, exam));
+  judge(await runUntilFailure(step, exam));
 }
 
 /** Once a request gets no response, the remaining rules stay unproven. */
-async function runUntilStall(
+async function runUntilFailure(
   step: Step,
   exam: Examination,
-): Promise<Stall | undefined> {
-  let stall: Stall | undefined;
+): Promise<Failure | undefined> {
+  let failure: Failure | undefined;
   for (const [rule, verdict] of rulesWith(step, exam)) {
     try {
-      if (stall) verdict.unproven();
+      if (failure) verdict.unproven();
       else await rule[step]!(exam, verdict);
     } catch (error) {
       if (!(error instanceof NoResponse)) throw error;
-      stall = { error, verdict };
+      failure = { error, verdict };
     }
   }
-  return stall;
+  return failure;
 }
 
 /** A missing response breaks its rule. A late one does not. */
-function judge(stall?: Stall): void {
-  if (!stall) return;
-  const { error: { message, bytes, overdue }, verdict } = stall;
+function judge(failure?: Failure): void {
+  if (!failure) return;
+  const { error: { message, bytes, overdue }, verdict } = failure;
   if (overdue?.isComplete) {
     throw new CannotCheck(
       `It responded to ${overdue.method} only after the timeout. Raise --timeout`,
@@ -81,5 +76,5 @@ function judge(stall?: Stall): void {
 function rulesWith(step: keyof Rule, exam: Examination): [Rule, Verdict][] {
   return Object.entries(RULES)
     .filter(([, rule]) => rule[step] && sourceOf(rule, exam.revision))
-    .map(([name, rule]) => [rule, exam.results.verdict(name)]);
+    .map(([name, rule]) => [rule, exam.verdicts.of(name)]);
 }

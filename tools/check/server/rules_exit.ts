@@ -1,7 +1,7 @@
 // The rules about what happens when the client closes stdin.
 
-import { PROMPT_EXIT } from "./_examination.ts";
-import type { Rule } from "./_rule.ts";
+import { PROMPT_EXIT } from "./examination.ts";
+import type { Rule } from "./rule.ts";
 
 const SHUTDOWN = "basic/transports/stdio#shutdown";
 const LEGACY_SHUTDOWN = "basic/lifecycle#shutdown";
@@ -15,10 +15,10 @@ export const EXIT_RULES: Record<string, Rule> = {
     spec: { ...ADVICE, modern: ["SHOULD", SHUTDOWN] },
     fix: "Exit when stdin ends, even if a timer or a socket is open. If the " +
       "server is only slow to exit, raise --timeout.",
-    onExit({ subject, exitTimeout }, verdict): void {
-      if (!subject.isStdinClosed) return verdict.unproven();
+    onExit({ program, exitTimeout }, verdict): void {
+      if (!program.isStdinClosed) return verdict.unproven();
       const problem = `It still runs ${exitTimeout} ms after stdin closed`;
-      verdict.expect(subject.exitTime !== undefined, problem, "(EOF)");
+      verdict.expect(program.exitTime !== undefined, problem, "(EOF)");
     },
   },
 
@@ -26,7 +26,7 @@ export const EXIT_RULES: Record<string, Rule> = {
     spec: ADVICE,
     fix: `Finish within ${PROMPT_EXIT} ms of the end of stdin, after which ` +
       "hosts send SIGTERM.",
-    onExit({ subject: { exitTime } }, verdict): void {
+    onExit({ program: { exitTime } }, verdict): void {
       if (exitTime === undefined) return verdict.unproven();
       const seconds = (exitTime / 1000).toFixed(1);
       const problem = `It exits, but ${seconds} s after stdin closed`;
@@ -37,8 +37,8 @@ export const EXIT_RULES: Record<string, Rule> = {
   "leftover-process": {
     spec: ADVICE,
     fix: "End your child processes before you exit.",
-    async onExit({ subject }, verdict): Promise<void> {
-      const left = subject.exit && await subject.leftovers();
+    async onExit({ program }, verdict): Promise<void> {
+      const left = program.exit && await program.leftovers();
       if (!left) return verdict.unproven();
       verdict.expect(
         left.length === 0,

@@ -1,9 +1,9 @@
 // The rules of framing and of JSON-RPC.
 
 import { Buffer } from "node:buffer";
-import { asObject } from "../internal/wire/message.ts";
-import { type Examination, NoResponse } from "./_examination.ts";
-import { jsonRpc, must, type Rule } from "./_rule.ts";
+import { asObject } from "../../../internal/wire/message.ts";
+import { type Examination, NoResponse } from "./examination.ts";
+import { jsonRpc, must, type Rule } from "./rule.ts";
 
 const STDIO = "basic/transports/stdio";
 const LEGACY_STDIO = "basic/transports#stdio";
@@ -16,8 +16,8 @@ const DELIMITING = must(
   `${LEGACY_STDIO}; ${jsonRpc("5")}`,
 );
 
-function phaseOf({ subject, hasSentMessage }: Examination): string {
-  if (subject.isStdinClosed) return "at exit";
+function phaseOf({ program, hasSentMessage }: Examination): string {
+  if (program.isStdinClosed) return "at exit";
   return hasSentMessage ? "while serving" : "at start";
 }
 
@@ -26,7 +26,7 @@ export const WIRE_RULES: Record<string, Rule> = {
     spec: must(STDIO, LEGACY_STDIO),
     fix: "Write logs to stderr, and each message as one line of JSON-RPC.",
     onLine({ text, notUtf8, flaw, isBatch }, exam, verdict): void {
-      if (isBatch && exam.spoken && exam.spoken !== BATCHES) {
+      if (isBatch && exam.namedRevision && exam.namedRevision !== BATCHES) {
         flaw ??= `it is a batch, which only ${BATCHES} allows`;
       }
       const problem = `It wrote something other than a message ${
@@ -40,16 +40,16 @@ export const WIRE_RULES: Record<string, Rule> = {
     spec: { modern: ["advice", STDIO], legacy: ["advice", LEGACY_STDIO] },
     fix: "Flush stdout after each message, and read stdin line by line. " +
       "If the server is only slow to start, raise --timeout.",
-    async onOpening(exam, verdict): Promise<void> {
+    async afterHandshake(exam, verdict): Promise<void> {
       const [request] = exam.requests;
       // A legacy server may ignore `server/discover`, so that shows nothing.
       if (!request.response && exam.era === "legacy") {
-        await exam.subject.closeStdin(exam.exitTimeout);
+        await exam.program.closeStdin(exam.exitTimeout);
       }
       if (!request.response) return;
       const problem = "Its response came only after stdin was closed";
       verdict.expect(
-        !exam.subject.isStdinClosed,
+        !exam.program.isStdinClosed,
         problem,
         request.response.line,
       );
@@ -68,7 +68,7 @@ export const WIRE_RULES: Record<string, Rule> = {
       if (method !== undefined || id == null) return;
       if (!request) {
         const problem = exam.requests.some((each) => each.id === id)
-          ? "It answered a request twice"
+          ? "It responded to a request twice"
           : "It responded to a request that was never sent";
         return verdict.expect(false, problem, line);
       }
@@ -76,7 +76,7 @@ export const WIRE_RULES: Record<string, Rule> = {
       const problem = `It changed the id ${JSON.stringify(request.id)}`;
       verdict.expect(id === request.id, problem, line);
     },
-    async probe(exam): Promise<void> {
+    async test(exam): Promise<void> {
       for (const id of ["abc", "7", 2 ** 31 - 1, 0]) {
         await exam.send(exam.harmless(id));
       }
@@ -93,8 +93,8 @@ export const WIRE_RULES: Record<string, Rule> = {
       if (!notUtf8) return;
       verdict.expect(false, "It wrote bytes that are not UTF-8", notUtf8);
     },
-    async probe(exam, verdict): Promise<void> {
-      if (exam.results.isBroken("id-echo")) return verdict.unproven();
+    async test(exam, verdict): Promise<void> {
+      if (exam.verdicts.isBroken("id-echo")) return verdict.unproven();
       const { message, line } = await exam.send(exam.harmless(NON_ASCII));
       const problem = `It changed the id "${NON_ASCII}"`;
       verdict.expect(message.id === NON_ASCII, problem, line);
@@ -107,28 +107,33 @@ export const WIRE_RULES: Record<string, Rule> = {
       "2024-11-05": ["MUST", jsonRpc("4.1")],
     },
     fix: "Send no response to a message that has no id.",
-    async probe(exam, verdict): Promise<void> {
+    async test(exam, verdict): Promise<void> {
       exam.notify("notifications/mcp-stdio-check/unknown");
       await exam.catchUp();
-      const { stray } = exam;
-      const ok = !stray || stray.message.id != null;
-      verdict.expect(ok, "It answered a notification", stray?.line ?? "");
+      const { unmatched } = exam;
+      const ok = !unmatched || unmatched.message.id != null;
+      verdict.expect(
+        ok,
+        "It responded to a notification",
+        unmatched?.line ?? "",
+      );
     },
   },
 
   "merged-writes": {
     spec: DELIMITING,
     fix: "Handle every line of a read, not only the first.",
-    async probe(exam, verdict): Promise<void> {
-      if (exam.results.isBroken("id-echo")) return verdict.unproven();
+    async test(exam, verdict): Promise<void> {
+      if (exam.verdicts.isBroken("id-echo")) return verdict.unproven();
       const requests = [exam.harmless(), exam.harmless(), exam.harmless()];
       const sent = requests.map(({ line }) => line).join("");
       const missing = (): number =>
         requests.filter(({ isComplete }) => !isComplete).length;
-      exam.subject.write(sent);
-      await exam.subject.waitFor(() => missing() === 0, exam.plan.timeout);
-      const problem = `Of 3 requests in one write, ${missing()} got no answer`;
-      const ending = await exam.subject.ending();
+      exam.program.write(sent);
+      await exam.program.waitFor(() => missing() === 0, exam.plan.timeout);
+      const problem =
+        `Of 3 requests in one write, ${missing()} got no response`;
+      const ending = await exam.program.ending();
       if (ending) throw new NoResponse(`${problem}: ${ending}`, sent);
       verdict.expect(missing() === 0, problem, sent);
     },
@@ -137,18 +142,18 @@ export const WIRE_RULES: Record<string, Rule> = {
   "split-write": {
     spec: DELIMITING,
     fix: "Gather bytes until a newline, and only then decode and parse them.",
-    async probe(exam, verdict): Promise<void> {
+    async test(exam, verdict): Promise<void> {
       // Cut inside a character only if whole characters come back unchanged.
       const changesIds = ["utf-8", "id-echo"]
-        .some((rule) => exam.results.isBroken(rule));
+        .some((rule) => exam.verdicts.isBroken(rule));
       const request = exam.harmless(
         changesIds ? "split" : `split-${NON_ASCII}`,
       );
       const bytes = Buffer.from(request.line);
       const cut = bytes.indexOf("split") + "split-".length + 1;
-      exam.subject.write(bytes.subarray(0, cut));
-      await exam.subject.pause(100);
-      exam.subject.write(bytes.subarray(cut));
+      exam.program.write(bytes.subarray(0, cut));
+      await exam.program.pause(100);
+      exam.program.write(bytes.subarray(cut));
       const { message, line } = await exam.response(request);
       const problem = "It changed a character that came in two writes";
       verdict.expect(changesIds || message.id === request.id, problem, line);
@@ -158,7 +163,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   "malformed-line": {
     spec: { modern: ["advice", STDIO], legacy: ["advice", LEGACY_STDIO] },
     fix: "Respond to a line that is not JSON with error -32700, and read on.",
-    async provoke(exam, verdict): Promise<void> {
+    async riskyTest(exam, verdict): Promise<void> {
       const junk = "{oops\n";
       const isServing = (): Promise<boolean> =>
         exam.catchUp().then(() => true, (error) => {
@@ -166,14 +171,14 @@ export const WIRE_RULES: Record<string, Rule> = {
           throw error;
         });
       if (!await isServing()) return verdict.unproven();
-      const earlier = exam.stray;
-      exam.subject.write(junk);
-      if (!await isServing() || exam.subject.exit) {
-        const ending = await exam.subject.ending() ?? "it stopped responding";
+      const earlier = exam.unmatched;
+      exam.program.write(junk);
+      if (!await isServing() || exam.program.exit) {
+        const ending = await exam.program.ending() ?? "it stopped responding";
         const problem = `After a line that is not JSON, ${ending}`;
         return verdict.expect(false, problem, junk);
       }
-      const response = exam.stray === earlier ? undefined : exam.stray;
+      const response = exam.unmatched === earlier ? undefined : exam.unmatched;
       const { code } = asObject(response?.message.error);
       const problem = "A line that is not JSON got no -32700";
       verdict.expect(code === -32700, problem, response?.line ?? junk);

@@ -2,11 +2,11 @@
 // wrong with it, and leniently so that one mistake is not reported as many.
 
 import { Buffer, isUtf8 } from "node:buffer";
-import { isObject } from "../internal/wire/message.ts";
-import { isRounded, tryParse } from "../internal/wire/json.ts";
-import { type Frame, type JsonObject, MessageDecoder } from "../mod.ts";
-import type { LineEnd } from "./_raw_lines.ts";
-import { CannotCheck } from "./_results.ts";
+import { isObject } from "../../internal/wire/message.ts";
+import { isRounded, tryParse } from "../../internal/wire/json.ts";
+import { type Frame, type JsonObject, MessageDecoder } from "../../mod.ts";
+import type { LineEnd } from "../_raw_lines.ts";
+import { CannotCheck } from "./verdicts.ts";
 
 export interface Line {
   text: string;

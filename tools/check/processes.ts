@@ -1,7 +1,7 @@
 // Finds the processes that a server started, with `ps`, and signals them.
 
 import { Buffer } from "node:buffer";
-import { isWindows } from "../internal/util/platform.ts";
+import { isWindows } from "../../internal/util/platform.ts";
 
 export interface Process {
   pid: number;
