@@ -2,7 +2,9 @@
 // It needs no permission: deno run examples/glossary_server.ts
 
 import "../guard.ts";
-import { RpcError, serve } from "../server.ts";
+import { z } from "npm:zod@4.6.7";
+import { handlersFor, prompt, resource } from "../extras/features.ts";
+import { serve } from "../server.ts";
 
 const TERMS = new Map([
   ["stdin", "The stream on which a server reads messages."],
@@ -10,85 +12,36 @@ const TERMS = new Map([
   ["stderr", "The stream for a server's logs."],
   ["EOF", "The end of stdin, which tells a server to exit."],
 ]);
+const names = [...TERMS.keys()];
 const BASE = "glossary://terms/";
 const mimeType = "text/plain";
 
-// Resources are data that the host reads by URI.
+// Completion suggests values while the user types an argument.
+const suggest = (typed: string): string[] =>
+  names.filter((name) => name.toLowerCase().startsWith(typed.toLowerCase()));
 
-const resources = [...TERMS.keys()]
-  .map((name) => ({ name, uri: BASE + name, mimeType }));
-const template = { name: "term", uriTemplate: `${BASE}{term}`, mimeType };
-
-function read(uri: unknown): object | undefined {
-  const found = resources.find((resource) => resource.uri === uri);
-  return found && { uri, mimeType, text: TERMS.get(found.name) };
-}
-
-function readResource({ uri }: { uri: string }): object {
-  const content = read(uri);
-  if (content) return { contents: [content] };
-  // For a modern client the library changes this code to -32602.
-  throw new RpcError(-32002, `Resource not found: ${uri}`, { uri });
-}
+// Resources are data that the host reads by URI: from a list, or by a template.
+const listed = [...TERMS].map(([name, text]) =>
+  resource({ name, uri: BASE + name, mimeType, read: () => text })
+);
+const template = resource({
+  name: "term",
+  uriTemplate: `${BASE}{term}`,
+  mimeType,
+  read: ({ term }) => TERMS.get(term),
+  complete: { term: suggest },
+});
 
 // A prompt is a template for messages, which the user chooses.
-
-const prompt = {
+const explain = prompt({
   name: "explain",
   description: "Asks for an explanation of a term",
-  arguments: [{ name: "term", required: true }],
-};
+  input: z.object({ term: z.enum(names) }),
+  get: ({ term }) => `Explain ${term} to a beginner. ${TERMS.get(term)}`,
+  complete: { term: suggest },
+});
 
-function getPrompt(
-  params: { name: string; arguments?: { term?: string } },
-): object {
-  if (params.name !== prompt.name) {
-    throw new RpcError(-32602, `Unknown prompt: ${params.name}`);
-  }
-  const term = params.arguments?.term;
-  const resource = read(BASE + term);
-  if (!resource) {
-    throw new RpcError(-32602, `"term" must be one of ${[...TERMS.keys()]}`);
-  }
-  const text = `Explain ${term} to a beginner, with an example.`;
-  return {
-    messages: [
-      { role: "user", content: { type: "resource", resource } },
-      { role: "user", content: { type: "text", text } },
-    ],
-  };
-}
-
-// Completion suggests values while the user types an argument.
-
-function complete({ ref, argument }: {
-  ref?: { type: string; name?: string; uri?: string };
-  argument?: { name: string; value: unknown };
-}): object {
-  const isOurs = ref?.type === "ref/prompt"
-    ? ref.name === prompt.name
-    : ref?.uri === template.uriTemplate;
-  if (!isOurs) throw new RpcError(-32602, "Unknown prompt or template");
-  if (argument?.name !== "term" || typeof argument.value !== "string") {
-    throw new RpcError(-32602, 'The only argument is "term", a string');
-  }
-  const typed = argument.value.toLowerCase();
-  const all = [...TERMS.keys()]
-    .filter((term) => term.toLowerCase().startsWith(typed));
-  const values = all.slice(0, 100); // The spec allows no more.
-  const hasMore = all.length > values.length;
-  return { completion: { values, total: all.length, hasMore } };
-}
-
-// The handlers imply the capabilities `resources`, `prompts` and `completions`.
 serve({
   info: { name: "glossary", version: "1.0.0" },
-  handlers: {
-    "resources/list": () => ({ resources }),
-    "resources/templates/list": () => ({ resourceTemplates: [template] }),
-    "resources/read": readResource,
-    "prompts/list": () => ({ prompts: [prompt] }),
-    "prompts/get": getPrompt,
-    "completion/complete": complete,
-  },
+  handlers: handlersFor([...listed, template, explain]),
 });

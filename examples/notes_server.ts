@@ -3,8 +3,8 @@
 
 import "../guard.ts";
 import { z } from "npm:zod@4.6.7";
-import { tool, toolHandlers } from "../extras/tools.ts";
-import { type Context, serve } from "../server.ts";
+import { handlersFor, tool } from "../extras/features.ts";
+import { serve } from "../server.ts";
 
 const notes = new Map<string, string>();
 const title = z.string().min(1).describe("The note's title");
@@ -46,14 +46,6 @@ const search = tool({
   },
 });
 
-/** Whether the host can show a form. Some cannot, and asking them is an error. */
-function canAsk({ clientCapabilities, protocolVersion }: Context): boolean {
-  const { elicitation } = clientCapabilities;
-  if (!elicitation || protocolVersion < "2025-06-18") return false;
-  const { form, url } = Object(elicitation);
-  return Boolean(form || !url); // A host that names no mode has forms.
-}
-
 const remove = tool({
   name: "remove",
   description: "Deletes a note, if the user agrees",
@@ -63,19 +55,13 @@ const remove = tool({
       .describe("True only if the user has agreed to delete this note"),
   }),
   annotations: { destructiveHint: true },
-  run({ title, confirmed }, context) {
+  async run({ title, confirmed }, { ask, canAsk }) {
     if (!notes.has(title)) throw new Error(`No note has the title ${title}`);
-    if (canAsk(context)) {
-      const response = context.inputResponses?.sure;
-      if (!response) {
-        const requestedSchema = { type: "object", properties: {} };
-        const params = { message: `Delete ${title}?`, requestedSchema };
-        const sure = { method: "elicitation/create", params };
-        return { resultType: "input_required", inputRequests: { sure } };
-      }
-      if (response.action !== "accept") return `Kept ${title}`;
+    if (canAsk) {
+      const { action } = await ask(`Delete ${title}?`);
+      if (action !== "accept") return `Kept ${title}`;
     } else if (!confirmed) {
-      // The model asks in our place. We have only its word for the response, so
+      // The model asks in our place. We have only its word for the answer, so
       // a form comes first wherever the host has one.
       return `Nothing is deleted yet. Ask the user whether to delete ${title}. ` +
         'If they agree, call remove again with "confirmed": true.';
@@ -87,5 +73,5 @@ const remove = tool({
 
 serve({
   info: { name: "notes", version: "1.0.0" },
-  handlers: toolHandlers([write, read, search, remove]),
+  handlers: handlersFor([write, read, search, remove]),
 });

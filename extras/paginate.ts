@@ -5,7 +5,7 @@
  */
 
 import type { Client, JsonObject, RequestOptions } from "../client.ts";
-import type { Tool } from "./_tool_types.ts";
+import type { Tool } from "./tools.ts";
 
 /** The item of each list method. This is the spec's claim: nothing checks it. */
 export interface ListItems {

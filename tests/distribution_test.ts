@@ -262,6 +262,8 @@ processTest(
       "./guard-fd",
       "./sdk",
       "./config",
+      "./features",
+      "./types",
       "./tools",
       "./paginate",
     ]);

@@ -57,7 +57,7 @@ processTest("every example is run by a test, or imported by another", () => {
 });
 
 processTest(
-  "the demo shows the three streams and the answer, and downloads nothing",
+  "the demo shows the three streams and the result, and downloads nothing",
   async () => {
     using folder = tempFolder();
     // Without Node, the server's Deno would put a link to itself in a folder of
@@ -331,8 +331,7 @@ processTest(
       const get = (term: string) =>
         client.getPrompt({ name, arguments: { term } });
       const { messages }: Json = await get("stdin");
-      assertEquals(messages[0].content.resource, content);
-      assertStringIncludes(messages[1].content.text, "Explain stdin");
+      assertStringIncludes(messages[0].content.text, content.text);
 
       const { resourceTemplates } = await client.listResourceTemplates();
       const complete = (ref: Json, name = "term") =>
@@ -348,10 +347,9 @@ processTest(
 
       const mistakes = {
         "Resource not found": () => client.readResource({ uri: `${uri}x` }),
-        "must be one of": () => get("socket"),
+        "term: Invalid option": () => get("socket"),
         "Unknown prompt: x": () => client.getPrompt({ name: "x" }),
-        "Unknown prompt or template": () => complete({ ...prompt, name: "x" }),
-        "The only argument": () => complete(prompt, "other"),
+        "Unknown argument": () => complete(prompt, "other"),
       };
       for (const [problem, request] of Object.entries(mistakes)) {
         await assertRejects(request, Error, problem);

@@ -195,6 +195,47 @@ Deno.test("a result that is wrong fails to compile, and at run time is an intern
   }
 });
 
+Deno.test("a result is checked as it will be sent", async () => {
+  class Stats {
+    get mean() {
+      return 2;
+    }
+  }
+  // ArkType returns the very object that it was given.
+  const mean = type({ mean: "number" });
+  const changedByJson: [Schema, object][] = [
+    [mean, { mean: 1 / 0 }],
+    [mean, new Stats()],
+    [mean, { mean: 2, toJSON: () => ({ mean: "2.00" }) }],
+    [z.object({ mean: z.unknown() }), { mean: undefined }],
+  ];
+  for (const [output, structuredContent] of changedByJson) {
+    const run = () => ({ structuredContent });
+    await using server = await serving([tool({ name: "t", output, run })]);
+    const error = await assertRejects(() => server.call("t"), RpcError);
+    assertMatch(error.message, /Invalid result of tool "t": .*mean/);
+  }
+});
+
+Deno.test("an output schema may convert what JSON lacks", async () => {
+  const toText = (date: Json) => date.toISOString();
+  for (
+    const at of [
+      z.date().transform(toText).pipe(z.string()),
+      z.preprocess(toText, z.string()),
+    ]
+  ) {
+    await using server = await serving([tool({
+      name: "t",
+      output: z.object({ at, note: z.string().optional() }),
+      run: () => ({ structuredContent: { at: new Date(0), note: undefined } }),
+    })]);
+    assertEquals((await server.call("t")).structuredContent, {
+      at: "1970-01-01T00:00:00.000Z",
+    });
+  }
+});
+
 for (const era of ERAS) {
   Deno.test(`a tool asks for input and reads the response, in ${era}`, async () => {
     const requestedSchema = { type: "object", properties: {} };

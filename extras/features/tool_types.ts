@@ -1,7 +1,7 @@
-// The types of tools.ts: what a tool is, what it receives and what it returns.
+// The types of a tool: what it is, what it receives and what it returns.
 // Those with a name from the spec follow the spec's schema.
 
-import type { Context, JsonObject } from "../server.ts";
+import type { Context, JsonObject } from "../../server.ts";
 
 /**
  * A [Standard Schema](https://standardschema.dev) that can also produce its
@@ -41,8 +41,15 @@ export interface Tool {
   inputSchema: JsonObject;
   /** The JSON Schema of its `structuredContent`. */
   outputSchema?: JsonObject;
-  /** Hints about its behaviour, such as `readOnlyHint`. */
-  annotations?: JsonObject;
+  /** Hints about its behaviour. */
+  annotations?: {
+    title?: string;
+    readOnlyHint?: boolean;
+    destructiveHint?: boolean;
+    idempotentHint?: boolean;
+    openWorldHint?: boolean;
+    [member: string]: unknown;
+  };
   /** Images that a host may show for it. */
   icons?: readonly JsonObject[];
   /** Whether it can run as a task, in 2025-11-25. */
@@ -95,14 +102,33 @@ export interface InputRequiredResult {
   requestState?: string;
 }
 
-/** A handler's context, and what the client sent after an `input_required`. */
+/** What a person did with a question. Only an accepted form has content. */
+export type Answer<Content> =
+  | { action: "accept"; content: Content }
+  | { action: "decline" | "cancel"; content?: undefined };
+
+/** A handler's context, and the ways in which a tool can ask for input. */
 export interface ToolContext extends Context {
-  /** The client's responses, by key. Their members are not validated. */
+  /** Whether the host can show a form, which `ask` needs. */
+  readonly canAsk: boolean;
+  /**
+   * Shows the user a message, with a form for the fields of `schema`, and waits
+   * for the answer. `run` is called once, however many questions it asks.
+   *
+   * It rejects if `canAsk` is false, if a form cannot express a field, if the
+   * answer does not fit `schema`, or when `signal` aborts. That happens after
+   * ten minutes with no answer, too.
+   */
+  ask<Content = Record<string, never>>(
+    message: string,
+    schema?: Schema<unknown, Content>,
+  ): Promise<Answer<Content>>;
+  /** The responses to `run`'s own `input_required`, by key. Not validated. */
   readonly inputResponses?: Record<
     string,
     { action?: string; content?: JsonObject; [member: string]: unknown }
   >;
-  /** The last round's `requestState`. The client may have changed it. */
+  /** The `requestState` that `run` returned. The client may have changed it. */
   readonly requestState?: string;
 }
 
@@ -133,7 +159,7 @@ export interface ToolDefinition<Args, Structured>
   ): NoInfer<ToolReturn<Structured> | Promise<ToolReturn<Structured>>>;
 }
 
-/** What `tool` returns and `toolHandlers` takes. */
+/** What `tool` returns, and `handlersFor` and `toolHandlers` take. */
 export interface DefinedTool {
   /** Its item in `tools/list`. */
   readonly listing: Tool;

@@ -1,0 +1,144 @@
+// A prompt: messages for a model, which the user chooses and fills in.
+
+import { isObject, type JsonObject } from "../../internal/wire/message.ts";
+import type { Context } from "../../server.ts";
+import { type Completer, toCompleters } from "./completion.ts";
+import { argumentsOf, checkDefinition, invalidParams } from "./errors.ts";
+import { describe, type Field, fieldsOf, toJsonSchema } from "./schema.ts";
+import type { ContentBlock, Schema } from "./tool_types.ts";
+
+const parseJson = JSON.parse;
+
+/** The result of `prompts/get`. */
+export interface GetPromptResult {
+  /** What these messages are for. */
+  description?: string;
+  /** The conversation to start with. */
+  messages: { role: "user" | "assistant"; content: ContentBlock }[];
+  /** Metadata for extensions. */
+  _meta?: JsonObject;
+}
+
+/** The argument of `prompt`: its listing, its schema and its code. */
+export interface PromptDefinition<Args> {
+  /** The name to get it by, unique in its server. */
+  name: string;
+  /** A name for people. */
+  title?: string;
+  /** What it is for. */
+  description?: string;
+  /** Images that a host may show for it. */
+  icons?: readonly JsonObject[];
+  /** Metadata for extensions. */
+  _meta?: JsonObject;
+  /**
+   * Lists and validates the arguments. A host sends each as text, which is read
+   * as JSON for a field that takes no string, such as a number.
+   */
+  input?: Schema<unknown, Args>;
+  /** Returns the text of one message from the user, or a whole result. */
+  get(
+    args: NoInfer<Args>,
+    context: Context,
+  ): string | GetPromptResult | Promise<string | GetPromptResult>;
+  /** Suggests values for its arguments. */
+  complete?: NoInfer<Partial<Record<keyof Args & string, Completer>>>;
+}
+
+/** What `prompt` returns, and `handlersFor` takes. */
+export interface DefinedPrompt {
+  /** Its item in `prompts/list`. */
+  readonly listing: JsonObject & { name: string };
+  /** Its arguments, each with its completer if it has one. */
+  readonly completers: ReadonlyMap<string, Completer | undefined>;
+  /** Handles a `prompts/get` request that names it. */
+  get(params: JsonObject, context: Context): Promise<object>;
+}
+
+/**
+ * Defines a prompt. Its arguments are the fields of `input`, and those that do
+ * not fit are error -32602.
+ *
+ * @example
+ * ```ts
+ * import { handlersFor, prompt } from "mcp-stdio/extras/features.ts";
+ * import { serve } from "mcp-stdio/server.ts";
+ * import { z } from "npm:zod@4.6.7";
+ *
+ * const review = prompt({
+ *   name: "review",
+ *   input: z.object({ code: z.string().describe("The code to review") }),
+ *   get: ({ code }) => `Review this code: ${code}`,
+ * });
+ * const info = { name: "reviewer", version: "1.0.0" };
+ * serve({ info, handlers: handlersFor([review]) });
+ * ```
+ *
+ * @throws If `input` cannot validate, has no JSON Schema, or has no fixed fields.
+ */
+export function prompt<Args = Record<never, never>>(
+  definition: PromptDefinition<Args>,
+): DefinedPrompt {
+  const { input, get, complete, ...members } = definition;
+  const { name } = members;
+  const refuse = checkDefinition("prompt", name, { get });
+  if ("arguments" in members) throw refuse('pass its arguments as "input"');
+  const fields = input
+    ? fieldsOf(toJsonSchema(input, "input", refuse), refuse)
+    : [];
+  const names = fields.map(({ name }) => name);
+
+  return {
+    listing: { ...members, arguments: fields.map(toArgument) },
+    completers: toCompleters(complete, names, refuse),
+    async get(params, context) {
+      const given = fromText(argumentsOf(params), fields);
+      const args = input
+        ? await input["~standard"].validate(given)
+        : { value: {} as Args };
+      if (args.issues) {
+        const problem = describe(args, given);
+        throw invalidParams(`Invalid arguments for ${name}: ${problem}`);
+      }
+      return toResult(name, await get(args.value, context));
+    },
+  };
+}
+
+function toArgument({ name, schema, required }: Field): object {
+  const { title, description } = schema;
+  return { name, title, description, required };
+}
+
+/** Reads the text of each argument whose field takes no string as JSON. */
+function fromText(given: JsonObject, fields: Field[]): JsonObject {
+  const args = { ...given };
+  for (const { name, schema } of fields) {
+    const text = args[name];
+    if (typeof text !== "string" || takesString(schema)) continue;
+    try {
+      args[name] = parseJson(text);
+    } catch {
+      // It stays text, and the schema will say what it expected.
+    }
+  }
+  return args;
+}
+
+function takesString({ type, anyOf, oneOf }: JsonObject): boolean {
+  const union = anyOf ?? oneOf;
+  if (Array.isArray(union)) return union.some(takesString);
+  return type === undefined || [type].flat().includes("string");
+}
+
+function toResult(name: string, returned: unknown): object {
+  if (typeof returned === "string") {
+    const content = { type: "text", text: returned };
+    return { messages: [{ role: "user", content }] };
+  }
+  if (isObject(returned) && Array.isArray(returned.messages)) return returned;
+  throw new TypeError(
+    `Invalid result of prompt "${name}": it is neither text nor an object ` +
+      "with a messages array",
+  );
+}
