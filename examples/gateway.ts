@@ -5,10 +5,13 @@
 import "../guard.ts";
 import { readConfig } from "../extras/config.ts";
 import { type Context, type JsonObject, RpcError, serve } from "../mod.ts";
+import { Trail } from "./gateway_loops.ts";
 import { fitResult } from "./gateway_revisions.ts";
 import { info, Upstream } from "./gateway_upstream.ts";
 
-const { servers, skipped } = await readConfig(Deno.args[0] ?? ".mcp.json");
+const [file = ".mcp.json"] = Deno.args;
+const { servers, skipped } = await readConfig(file);
+const trail = new Trail(file);
 for (const { name, reason } of skipped) console.warn(`${name}: ${reason}`);
 
 /** The servers by prefix. A prefix has no "_" until its end. */
@@ -18,15 +21,23 @@ for (const [name, command] of Object.entries(servers)) {
   if (upstreams.has(prefix)) {
     throw new Error(`Rename ${name}: ${prefix} is taken`);
   }
-  upstreams.set(prefix, new Upstream(name, command, announceChange));
+  const env = { ...command.env, ...trail.env };
+  const upstream = new Upstream(name, { ...command, env }, announceChange);
+  upstreams.set(prefix, upstream);
 }
 
 function announceChange(): Promise<void> {
   return server.notify("notifications/tools/list_changed");
 }
 
-async function listTools(_: JsonObject, context: Context): Promise<object> {
-  await Promise.all(upstreams.values().map((each) => each.refresh(context)));
+async function listTools(
+  params: JsonObject,
+  context: Context,
+): Promise<object> {
+  const meta = trail.metaFor(params);
+  await Promise.all(
+    upstreams.values().map((each) => each.refresh(context, meta)),
+  );
   const tools = [...upstreams].flatMap(([prefix, { tools }]) =>
     tools.map((tool) => ({ ...tool, name: prefix + tool.name }))
   );
@@ -37,7 +48,8 @@ async function callTool(params: JsonObject, context: Context): Promise<object> {
   const [, prefix, name] = /^(.*?__)(.*)$/.exec(String(params.name)) ?? [];
   const upstream = upstreams.get(prefix);
   if (!upstream) throw new RpcError(-32602, `Unknown tool: ${params.name}`);
-  const result = await upstream.call({ ...params, name }, context);
+  const meta = trail.metaFor(params);
+  const result = await upstream.call({ ...params, name }, context, meta);
   return fitResult(result, context.protocolVersion);
 }
 

@@ -2,9 +2,9 @@
 // into `input_required` results, which is how a modern server asks.
 //
 // A legacy server does not say which call a question belongs to. So its calls
-// take turns: one runs at a time, and any question belongs to that one. A call
-// that waits for a person is not running, so it delays no other.
+// take turns: each keeps its turn until it ends, and any question is its own.
 
+import { HeldCall, HOLD_TIME } from "../extras/features/held_calls.ts";
 import {
   type Client,
   type ClientHandler,
@@ -13,111 +13,70 @@ import {
   RpcError,
 } from "../mod.ts";
 
-/** A modern host does not say that it has given up on a question. */
-const ANSWER_TIMEOUT = 10 * 60_000;
 const METHODS = ["elicitation/create", "sampling/createMessage", "roots/list"];
-
-type Question = { method: string; params: object; answer(value: object): void };
-
-/** One call to the server, which may span several requests from the host. */
-interface Call {
-  result: Promise<object>;
-  stop: AbortController;
-  /** The context of the host's latest request. */
-  context: Context;
-  unanswered: Map<string, Question>;
-  onQuestion?(): void;
-  expiry?: ReturnType<typeof setTimeout>;
-}
 
 export class Questions {
   /** The `handlers` option of the server's client. */
-  readonly handlers: Record<string, ClientHandler> = Object.fromEntries(
-    METHODS.map((method) => [method, (params) => this.#ask(method, params)]),
-  );
-  readonly #paused = new Map<unknown, Call>();
-  #running?: Call;
+  readonly handlers: Record<string, ClientHandler> = {};
+  #running?: HeldCall;
   #lastTurn: Promise<unknown> = Promise.resolve();
+
+  constructor() {
+    for (const method of METHODS) {
+      this.handlers[method] = (params: JsonObject, { signal }) =>
+        this.#ask(method, params, signal);
+    }
+  }
 
   /** Starts or resumes a call. Returns its result, or its next questions. */
   call(client: Client, params: JsonObject, context: Context): Promise<object> {
-    const turn = this.#lastTurn.then(() => this.#run(client, params, context));
-    this.#lastTurn = turn.catch(() => {});
-    return turn;
+    const resumed = HeldCall.resume(params, context);
+    return resumed ?? HeldCall.start(params, context, (call) => {
+      const turn = this.#lastTurn.then(() => this.#run(client, params, call));
+      this.#lastTurn = turn.catch(() => {});
+      return turn;
+    });
   }
 
   async #run(
     client: Client,
     params: JsonObject,
-    context: Context,
+    call: HeldCall,
   ): Promise<object> {
-    const call = params.requestState === undefined
-      ? start(client, params, context)
-      : this.#resume(params, context);
-    const cancel = (): void => call.stop.abort(context.signal.reason);
-    context.signal.addEventListener("abort", cancel);
-    if (context.signal.aborted) cancel();
+    const { signal, progress } = call.context;
+    signal.throwIfAborted(); // It was cancelled while it waited for its turn.
     this.#running = call;
     try {
-      if (call.unanswered.size === 0) {
-        const asked = new Promise<void>((wake) => call.onQuestion = wake);
-        const result = await Promise.race([call.result, asked]);
-        if (result) return result;
-      }
-      // Questions that were sent together all arrive before this response.
-      await client.request("ping", {}, { timeout: 2000 }).catch(() => {});
-      return this.#pause(call);
+      const options = { onProgress: progress, signal, timeout: Infinity };
+      return await client.request("tools/call", params, options);
     } finally {
       this.#running = undefined;
+      if (signal.aborted) await catchUp(client);
     }
   }
 
-  #ask(method: string, params: object): Promise<object> {
-    const call = this.#running;
-    if (!call) throw new RpcError(-32603, "A gateway can ask only in a call");
-    return new Promise((answer, reject) => {
-      call.unanswered.set(crypto.randomUUID(), { method, params, answer });
-      call.result.then(() => reject(new Error("The call has ended")), reject);
-      call.onQuestion?.();
-    });
-  }
-
-  #pause(call: Call): object {
-    const requestState = crypto.randomUUID();
-    this.#paused.set(requestState, call);
-    call.expiry = setTimeout(() => {
-      this.#paused.delete(requestState);
-      call.stop.abort();
-    }, ANSWER_TIMEOUT);
-    const inputRequests: JsonObject = {};
-    for (const [key, { method, params }] of call.unanswered) {
-      inputRequests[key] = { method, params };
+  /** A question that gets no answer gets an error, so the server can go on. */
+  async #ask(
+    method: string,
+    params: JsonObject,
+    signal: AbortSignal,
+  ): Promise<object> {
+    try {
+      if (!this.#running) throw new Error("A gateway can ask only in a call");
+      return await this.#running.ask({ method, params }, signal);
+    } catch (error) {
+      if (error instanceof RpcError) throw error;
+      throw new RpcError(-32603, (error as Error).message);
     }
-    return { resultType: "input_required", inputRequests, requestState };
-  }
-
-  #resume(params: JsonObject, context: Context): Call {
-    const call = this.#paused.get(params.requestState);
-    if (!call) throw new RpcError(-32602, "Unknown or expired requestState");
-    this.#paused.delete(params.requestState);
-    clearTimeout(call.expiry);
-    call.context = context;
-    for (const [key, response] of Object.entries(params.inputResponses ?? {})) {
-      call.unanswered.get(key)?.answer(response);
-      call.unanswered.delete(key);
-    }
-    return call;
   }
 }
 
-function start(client: Client, params: JsonObject, context: Context): Call {
-  context.signal.throwIfAborted(); // It was cancelled while it waited its turn.
-  const stop = new AbortController();
-  const result = client.request("tools/call", params, {
-    onProgress: (progress) => call.context.progress(progress),
-    signal: stop.signal,
-    timeout: Infinity,
-  });
-  const call: Call = { result, stop, context, unanswered: new Map() };
-  return call;
+/**
+ * A cancelled call gets no response, so nothing says when it has ended. A server
+ * that handles one request at a time responds to a ping only after that.
+ */
+async function catchUp(client: Client): Promise<void> {
+  // The errors for the call's open questions go out first.
+  await new Promise((resolve) => setTimeout(resolve));
+  await client.request("ping", {}, { timeout: HOLD_TIME }).catch(() => {});
 }

@@ -166,7 +166,7 @@ processTest(
         name: "m__u",
         inputSchema: { type: "object" },
       }]);
-      await until(() => gateway.log.join().includes("m: Left out a tool"));
+      await until(() => gateway.log.join().includes("m: Left out the tool"));
     }
   },
 );

@@ -16,27 +16,35 @@ import { until } from "./wait.ts";
 const upstream = (era: string) => script("tests/fixtures/upstream.ts", [era]);
 export const BOTH = { modern: upstream(MODERN), legacy: upstream(LEGACY) };
 
-export function gatewayFor(servers: Record<string, Command>) {
+/** A config's servers, or a function from the gateway's own command to them. */
+type Servers =
+  | Record<string, Command>
+  | ((self: Command) => Record<string, Command>);
+
+export function gatewayFor(servers: Servers) {
   const folder = tempFolder();
   // A config's servers inherit few variables, and these need Deno's cache.
   const env = Object.fromEntries(
     Object.entries(Deno.env.toObject())
       .filter(([name]) => /^(DENO_|NPM_CONFIG_)/i.test(name)),
   );
-  const entries = Object.entries(servers)
-    .map(([name, { command, args }]) => [name, { command, args, env }]);
-  const config = JSON.stringify({ mcpServers: Object.fromEntries(entries) });
   const flags = ["--allow-run", "--allow-env", "--allow-read", ...stdFlags()];
-  const file = folder.write("mcp.json", config);
-  return { ...folder, command: script("examples/gateway.ts", [file], flags) };
+  const file = folder.write("mcp.json", "");
+  const self = script("examples/gateway.ts", [file], flags);
+  const entries = Object
+    .entries(typeof servers === "function" ? servers(self) : servers)
+    .map(([name, { command, args }]) => [name, { command, args, env }]);
+  const mcpServers = Object.fromEntries(entries);
+  folder.write("mcp.json", JSON.stringify({ mcpServers }));
+  return { ...folder, command: self };
 }
 
 export async function host(
   era: string,
-  servers: Record<string, Command>,
+  servers: Servers,
   options: ConnectOptions = {},
 ) {
-  using gateway = gatewayFor(servers);
+  const gateway = gatewayFor(servers);
   const log: string[] = [];
   const client = await connect(
     { ...gateway.command, stderr: (line) => log.push(line) },
@@ -67,6 +75,9 @@ export async function host(
       );
       return content.map(({ text }) => text).join("\n");
     },
-    [Symbol.asyncDispose]: () => client.close(),
+    async [Symbol.asyncDispose]() {
+      await client.close();
+      gateway[Symbol.dispose]();
+    },
   };
 }
