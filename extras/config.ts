@@ -1,8 +1,8 @@
 /**
- * Reads the config files of Claude Desktop, Claude Code, Cursor, VS Code, Zed,
- * Gemini CLI, Copilot CLI, Cline, Roo Code, Kiro and opencode into commands that
- * `connect` takes. Each entry becomes a command, or is skipped with a reason.
- * Where the file's host gives something a meaning, that meaning wins.
+ * Reads the config files of Claude Desktop, Claude Code, Cline, Copilot CLI,
+ * Cursor, Gemini CLI, Kiro, opencode, Roo Code, VS Code, Warp and Zed into
+ * commands that `connect` takes. Each entry becomes a command, or is skipped with
+ * a reason. A file that one host owns is read by that host's rules alone.
  *
  * Reading launches nothing, and a bad entry does not affect the others. Values
  * are expanded once, are passed to no shell, and appear in no error.
@@ -13,21 +13,13 @@
 import { resolve } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
-import { isObject, type JsonObject } from "../internal/wire/message.ts";
 import type { Command } from "../client.ts";
-import { type Context, envKey, toCommand } from "./_config_entry.ts";
-import { MIB, readConfigFile, Skip } from "./_config_files.ts";
-import { findFolders } from "./_config_folders.ts";
-import {
-  hostOfKey,
-  type Hosts,
-  hostsOf,
-  ROOT,
-  rulesFor,
-} from "./_config_hosts.ts";
-import { lookUp } from "./_config_settings.ts";
-import { parseJsonc } from "./_config_text.ts";
-import { HOME } from "./_config_variables.ts";
+import { type Context, envKey, toCommand } from "./config/entry.ts";
+import { MIB, readConfigFile, Skip } from "./config/files.ts";
+import { findFolders, slashed } from "./config/folders.ts";
+import { itemsOf, lookUp, member, parseJsonc } from "./config/json.ts";
+import { findSections } from "./config/sections.ts";
+import { HOME } from "./config/variables.ts";
 
 export type { Command };
 
@@ -56,8 +48,6 @@ export interface ConfigOptions {
   workspaceFolder?: string;
 }
 
-const COMMON_KEYS = ["mcpServers", "servers", "context_servers"];
-
 /** How much text variables and env files may add to one entry, and to all. */
 const MAX_ADDED_TO_ENTRY = MIB;
 const MAX_ADDED_TO_FILE = 16 * MIB;
@@ -84,11 +74,18 @@ export async function readConfig(
 ): Promise<Config> {
   const file = path instanceof URL ? fileURLToPath(path) : resolve(path);
   const text = await readConfigFile(file);
-  const environment = toEnvironment(options.env ?? process.env);
-  // A file that names no variable may need these, so they cause no prompt.
-  environment.home ??= readIfPermitted(HOME);
-  environment.path ??= readIfPermitted("PATH");
-  return load(text, file, environment, options);
+  const env = toLookup(options.env ?? process.env);
+  // `options.env` is for variables, so it need not have the home folder or PATH.
+  const ambient = (name: string) => env(name) ?? readVariable(name);
+  // The home folder only helps to find the project, so it causes no prompt.
+  const { state } = Deno.permissions.querySync({ name: "env", variable: HOME });
+  const mayRead = state === "granted";
+  const home = env === readVariable ? undefined : env(HOME);
+  return load(text, file, options, {
+    env,
+    ambient,
+    home: home ?? (mayRead ? readVariable(HOME) : undefined),
+  });
 }
 
 /**
@@ -108,23 +105,19 @@ export async function readConfig(
  * @throws If the text is not JSON, or has no known root key.
  */
 export function parseConfig(text: string, options: ConfigOptions = {}): Config {
-  return load(text, undefined, toEnvironment(options.env ?? {}), options);
+  const env = toLookup(options.env ?? {});
+  return load(text, undefined, options, { env, ambient: env });
 }
 
-type Environment = Pick<Context, "env" | "envIfPermitted" | "home" | "path">;
-
-function toEnvironment(
+function toLookup(
   variables: Record<string, string | undefined>,
-): Environment {
+): Context["env"] {
   // Listing these would need the permission for every variable.
-  if (variables === process.env) {
-    return { env: readVariable, envIfPermitted: readIfPermitted };
-  }
+  if (variables === process.env) return readVariable;
   const values = new Map(
     Object.entries(variables).map(([name, value]) => [envKey(name), value]),
   );
-  const env = (name: string) => values.get(envKey(name));
-  return { env, envIfPermitted: env, home: env(HOME), path: env("PATH") };
+  return (name) => values.get(envKey(name));
 }
 
 function readVariable(name: string): string | undefined {
@@ -136,40 +129,39 @@ function readVariable(name: string): string | undefined {
   }
 }
 
-function readIfPermitted(variable: string): string | undefined {
-  const { state } = Deno.permissions.querySync({ name: "env", variable });
-  return state === "granted" ? Deno.env.get(variable) : undefined;
-}
-
 function load(
   text: string,
   file: string | undefined,
-  environment: Environment,
-  options: ConfigOptions,
+  { inputs = {}, workspaceFolder: given }: ConfigOptions,
+  environment: Pick<Context, "env" | "ambient"> & { home?: string },
 ): Config {
   const root = parseJsonc(text, file ?? "config");
-  const hosts = hostsOf(file, text);
+  const project = slashed(resolve(given ?? "."));
   const newCounter = counters();
+  const names = new Set<string>();
   const servers = new Map<string, Command>();
   const skipped: Config["skipped"] = [];
 
-  for (const [key, entries] of findServers(root, hosts, file ?? "config")) {
-    const rules = rulesFor(hosts, key);
-    const checks = rules.settings.map((settings) => settings(root));
+  for (const { key, entries, host } of findSections(root, file, text)) {
+    const checks = (host.restrictions ?? []).map((read) => read(root, project));
     const context = {
       ...environment,
-      ...findFolders(file, rules.owner, {
-        home: environment.home,
-        given: options.workspaceFolder,
-      }),
-      rules,
-      inputs: options.inputs ?? {},
+      ...findFolders(file, host.owner, { home: environment.home, given }),
+      host,
+      inputs,
       inputDefaults: inputDefaults(root),
     };
-    for (const [name, entry] of Object.entries(entries)) {
+    for (const [name, entry] of entries) {
       try {
-        if (servers.has(name)) throw new Skip(`"${key}" repeats the name`);
-        for (const check of checks) check(name);
+        if (!host.keys.includes(key)) {
+          throw new Skip(`this file's host does not read "${key}"`);
+        }
+        if (names.has(name)) throw new Skip(`"${key}" repeats the name`);
+        names.add(name);
+        for (const check of checks) {
+          const setting = check(name, entry);
+          if (setting) throw new Skip(`its host restricts it by "${setting}"`);
+        }
         const count = newCounter();
         servers.set(name, toCommand(entry, { ...context, count }));
       } catch (error) {
@@ -181,65 +173,12 @@ function load(
   return { servers: Object.fromEntries(servers), skipped };
 }
 
-/** Returns each key that holds servers, with its entries. */
-function findServers(
-  root: unknown,
-  hosts: Hosts,
-  file: string,
-): [string, JsonObject][] {
-  const found: [string, unknown][] = [
-    ...COMMON_KEYS.map((key): [string, unknown] => [key, lookUp(root, key)]),
-    ...underMcp(root, hostOfKey(hosts, "mcp") !== undefined),
-  ];
-  const present = found.filter(([, entries]) => entries !== undefined);
-  if (present.length === 0) {
-    if (isObject(root) && looksLikeServers(root)) return [[ROOT, root]];
-    const keys = found.map(([key]) => key).join(", ");
-    throw new TypeError(`Cannot read ${file}: it has none of the keys ${keys}`);
-  }
-  // The host's own keys come first, so that their entries keep their names.
-  const rank = (key: string) => hostOfKey(hosts, key) ? 0 : 1;
-  present.sort(([a], [b]) => rank(a) - rank(b));
-  return present.flatMap(([key, value]): [string, JsonObject][] => {
-    const entries = value ?? {};
-    if (isObject(entries)) return [[key, entries]];
-    // Beside a common key, `mcp` may hold any setting of any program.
-    if (!COMMON_KEYS.includes(key) && present.length > 1) return [];
-    throw new TypeError(`Cannot read ${file}: "${key}" is not an object`);
-  });
-}
-
-/** `mcp` holds opencode's servers, but only settings for most other hosts. */
-function underMcp(root: unknown, isOpencode: boolean): [string, unknown][] {
-  const mcp = lookUp(root, "mcp");
-  const nested = lookUp(root, "mcp.servers");
-  // opencode has two settings in there, whose names a server may also have.
-  const isEntry = (value: unknown) => typeof lookUp(value, "type") === "string";
-  const entries = Object.entries(isObject(mcp) ? mcp : {}).filter(
-    ([name, value]) => isEntry(value) || !["servers", "timeout"].includes(name),
-  );
-  const hasServers = isOpencode ||
-    entries.some(([, value]) => isEntry(value) || lookUp(value, "command"));
-  const direct = isObject(mcp) ? Object.fromEntries(entries) : mcp;
-  return [
-    ["mcp", hasServers ? direct : undefined],
-    ["mcp.servers", isEntry(nested) ? undefined : nested],
-  ];
-}
-
-function looksLikeServers(root: JsonObject): boolean {
-  const values = Object.values(root);
-  const has = (key: string) => values.some((value) => lookUp(value, key));
-  // Many other files have a "url", such as a package.json.
-  return has("command") || (has("url") && values.every(isObject));
-}
-
 function inputDefaults(root: unknown): Map<unknown, string> {
   const inputs = lookUp(root, "inputs") ?? lookUp(root, "mcp.inputs");
   const defaults = new Map<unknown, string>();
-  for (const input of Array.isArray(inputs) ? inputs : []) {
-    const value = lookUp(input, "default");
-    if (typeof value === "string") defaults.set(lookUp(input, "id"), value);
+  for (const input of itemsOf(inputs)) {
+    const value = member(input, "default");
+    if (typeof value === "string") defaults.set(member(input, "id"), value);
   }
   return defaults;
 }

@@ -9,8 +9,9 @@ const HOME = isWindows ? "USERPROFILE" : "HOME";
 
 /** Returns the `${workspaceFolder}` of a file, or why it has none. */
 async function workspaceOf(folder: Folder, name: string, given?: string) {
-  const mcpServers = { a: { command: "${workspaceFolder}" } };
-  const file = folder.write(join("me", name), JSON.stringify({ mcpServers }));
+  const key = /vscode\W(mcp|settings)/.test(name) ? "servers" : "mcpServers";
+  const root = { [key]: { a: { command: "${workspaceFolder}" } } };
+  const file = folder.write(join("me", name), JSON.stringify(root));
   const { servers, skipped } = await readConfig(file, {
     env: { [HOME]: join(folder.path, "me") },
     workspaceFolder: given,
@@ -25,8 +26,7 @@ processTest("a project's file has the project as its workspace", async () => {
       "mcp.json",
       ".mcp.json",
       ".trae/mcp.json",
-      ".kiro/settings/mcp.json",
-      ".opencode/opencode.json",
+      ".agents/.mcp.json",
       ".vscode/other.json",
     ],
     ".dotfiles": [".vscode/mcp.json", ".mcp.json"],
@@ -48,20 +48,15 @@ processTest("a file in no project has only a given workspace", async () => {
       "mcp.json",
       "../mcp.json",
       ".mcp.json",
-      ".claude.json",
       ".vscode/mcp.json",
       ".roo/mcp.json",
       ".trae/mcp.json",
-      ".kiro/settings/mcp.json",
-      ".copilot/mcp-config.json",
       ".claude/plugins/cache/a/.mcp.json",
       ".local/share/a/mcp.json",
-      ".config/opencode/opencode.json",
       "Downloads/mcp.json",
       "Library/Application Support/Trae/mcp.json",
       "AppData/Roaming/Trae/mcp.json",
       "portable/data/User/profiles/1/mcp.json",
-      "settings/cline_mcp_settings.json",
       "app/.amazonq/mcp.json",
       "app/.junie/mcp/mcp.json",
     ]
@@ -78,7 +73,6 @@ processTest("a file in no project still finds its envFile", async () => {
   for (
     const [file, envFile] of [
       ["mcp.json", "keys.env"],
-      [".cursor/mcp.json", "keys.env"],
       [".aws/amazonq/mcp.json", ".aws/amazonq/keys.env"],
     ]
   ) {

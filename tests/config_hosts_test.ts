@@ -16,7 +16,8 @@ import {
 const HOME = isWindows ? "USERPROFILE" : "HOME";
 const ENV = { V: "v", EMPTY: "", [HOME]: "/home/u", PATH: "/bin" };
 
-const CLAUDE_CODE = ".mcp.json";
+const MCP_JSON = ".mcp.json";
+const CLAUDE_CODE = ".claude.json";
 const CLAUDE_DESKTOP = "claude_desktop_config.json";
 const CLINE = "settings/cline_mcp_settings.json";
 const COPILOT = ".copilot/mcp-config.json";
@@ -26,6 +27,7 @@ const KIRO = ".kiro/settings/mcp.json";
 const ROO = ".roo/mcp.json";
 const VS_CODE = ".vscode/mcp.json";
 const VS_CODE_USER = "Code/User/mcp.json";
+const WARP = ".warp/.mcp.json";
 const ZED = ".zed/settings.json";
 const KEYS: Record<string, string> = {
   [VS_CODE]: "servers",
@@ -60,12 +62,13 @@ processTest("a project's server runs in the project's folder", async () => {
   using folder = tempFolder();
   for (
     const file of [
-      CLAUDE_CODE,
+      MCP_JSON,
       CURSOR,
       GEMINI,
       KIRO,
       ROO,
       VS_CODE,
+      WARP,
       ZED,
       ".github/mcp.json",
     ]
@@ -113,29 +116,120 @@ processTest(
   },
 );
 
+processTest("a host's file has that host's variables alone", async () => {
+  using folder = tempFolder();
+  const texts = [
+    "${V}",
+    "$V",
+    "${env:V}",
+    "${EMPTY:-d}",
+    "${input:i}",
+    "{env:V}",
+  ];
+  // A dash stands for text that stays as it is.
+  const expected = {
+    [CLAUDE_DESKTOP]: "-,-,-,-,-,-",
+    [ZED]: "-,-,-,-,-,-",
+    [CLAUDE_CODE]: "v,-,-,,-,-",
+    [CLINE]: "-,-,v,-,-,-",
+    [COPILOT]: "v,v,-,,-,-",
+    [CURSOR]: "-,-,v,-,-,-",
+    [GEMINI]: "v,v,-,d,-,-",
+    [KIRO]: "v,-,-,-,-,-",
+    [ROO]: "-,-,v,-,-,-",
+    [VS_CODE]: "-,-,v,-,i,-",
+    [VS_CODE_USER]: "-,-,v,-,i,-",
+    [MCP_JSON]: "v,-,v,,i,-",
+    "any.json": "v,-,v,d,i,-",
+  };
+  for (const [file, values] of Object.entries(expected)) {
+    const options = { inputs: { i: "i" } };
+    const { args } = await readEntry(folder, file, { args: texts }, options);
+    const shown = args?.map((arg, index) => arg === texts[index] ? "-" : arg);
+    assertEquals(shown?.join(), values, file);
+  }
+});
+
 processTest(
-  "a host's meaning of a variable wins, and other hosts' variables work",
+  "a password may start with $ unless its host expands it",
   async () => {
     using folder = tempFolder();
-    const text = "${V} $V $UNSET ${env:V} ${UNSET:-d} [${EMPTY:-d}]";
-    const expected = {
-      [CLAUDE_DESKTOP]: text,
-      [ZED]: text,
-      [CLAUDE_CODE]: "v $V $UNSET v d []",
-      [COPILOT]: "v v $UNSET v d []",
-      [GEMINI]: "v v $UNSET v d [d]",
-      [CURSOR]: "v $V $UNSET v d [d]",
-      [VS_CODE]: "${V} $V $UNSET v ${UNSET:-d} [${EMPTY:-d}]",
-      [CLINE]: "v $V $UNSET v d [d]",
-      [ROO]: "v $V $UNSET v d [d]",
-      [KIRO]: "v $V $UNSET v d [d]",
-    };
-    for (const [file, expanded] of Object.entries(expected)) {
-      const { args } = await readEntry(folder, file, { args: [text] });
-      assertEquals(args, [expanded], file);
+    const env = { PASSWORD: "$V" };
+    for (
+      const file of [MCP_JSON, CLAUDE_CODE, CLINE, CURSOR, KIRO, ROO, VS_CODE]
+    ) {
+      assertEquals((await readEntry(folder, file, { env })).env, env, file);
     }
   },
 );
+
+processTest(
+  "cwd and envFile count only where the host reads them",
+  async () => {
+    using folder = tempFolder();
+    const entry = {
+      cwd: join(folder.path, "a"),
+      envFile: folder.write("e", "K=1"),
+    };
+    const expected = {
+      "false false": [CLAUDE_DESKTOP, CLAUDE_CODE, WARP, ZED],
+      "true false": [CLINE, COPILOT, GEMINI, KIRO, ROO],
+      "true true": [CURSOR, VS_CODE, MCP_JSON],
+    };
+    for (const [used, files] of Object.entries(expected)) {
+      for (const file of files) {
+        const { cwd, env } = await readEntry(folder, file, entry);
+        assertEquals(`${cwd === entry.cwd} ${env?.K === "1"}`, used, file);
+      }
+    }
+  },
+);
+
+processTest("Cline's entry may be nested in transport", async () => {
+  using folder = tempFolder();
+  const flat = {
+    command: "node",
+    args: ["a"],
+    cwd: folder.path,
+    env: { K: "k" },
+  };
+  const transport = { type: "stdio", ...flat };
+  const { servers, skipped } = await read(folder, CLINE, {
+    mcpServers: {
+      nested: { transport },
+      off: { transport, disabled: true },
+      far: { transport: { type: "sse", url: "https://example.com" } },
+    },
+  });
+  assertEquals(servers, { nested: flat });
+  assertEquals(skipped.map(({ reason }) => reason), [
+    "it is disabled",
+    'it is remote: it has "url"',
+  ]);
+});
+
+processTest("Warp has working_directory, and only ${NAME}", async () => {
+  using folder = tempFolder();
+  const entry = {
+    args: ["${V}", "$V"],
+    env: { K: "k", INHERITED: "" },
+    working_directory: "sub",
+  };
+  assertEquals(await readEntry(folder, WARP, entry), {
+    command: "run",
+    args: ["v", "$V"],
+    cwd: join(folder.path, "sub"),
+    env: { K: "k" },
+    reason: "not skipped",
+  });
+  for (const [text, problem] of [["${EMPTY}", "empty"], ["${V:-d}", "name"]]) {
+    const { reason } = await readEntry(folder, WARP, { args: [text] });
+    assertStringIncludes(reason, problem);
+  }
+  // The user's own servers run in the home folder.
+  const env = { [HOME]: folder.path };
+  assertEquals((await readEntry(folder, WARP, {}, { env })).cwd, folder.path);
+});
 
 processTest(
   "an unset $NAME in env skips the entry where it is a variable",
@@ -158,7 +252,7 @@ processTest("Gemini CLI has %NAME% in env, on Windows only", async () => {
 
 processTest("names of variables ignore case on Windows only", async () => {
   using folder = tempFolder();
-  const { env } = await readEntry(folder, CURSOR, {
+  const { env } = await readEntry(folder, MCP_JSON, {
     env: { K: "1", k: "${v:-d}" },
   });
   assertEquals(env, isWindows ? { k: "v" } : { K: "1", k: "d" });
@@ -199,7 +293,7 @@ processTest("VS Code appends to PATH, and other hosts replace it", async () => {
   assertEquals((await readEntry(folder, VS_CODE, entry)).env, {
     PATH: `/bin${delimiter}/more`,
   });
-  assertEquals((await readEntry(folder, CLAUDE_CODE, entry)).env, entry.env);
+  assertEquals((await readEntry(folder, MCP_JSON, entry)).env, entry.env);
   folder.write(".env", "PATH=/file");
   const { env } = await readEntry(folder, VS_CODE, {
     ...entry,
@@ -240,7 +334,7 @@ processTest(
     const { reason } = await readEntry(folder, VS_CODE, {
       args: ["${fileDirname}"],
     });
-    assertEquals(reason, "only an editor can fill ${fileDirname}");
+    assertEquals(reason, "only its host can fill ${fileDirname}");
   },
 );
 
@@ -257,13 +351,13 @@ processTest(
       N: "80",
       B: "false",
     });
-    for (const file of [CLAUDE_CODE, COPILOT, CLINE, ROO, ZED, VS_CODE]) {
+    for (const file of [MCP_JSON, COPILOT, CLINE, ROO, ZED, VS_CODE]) {
       const { reason } = await readEntry(folder, file, { args });
       assertEquals(reason, '"args[0]" is not a string', file);
     }
     for (const file of [CLAUDE_CODE, COPILOT, CLINE, ROO, ZED, GEMINI]) {
       const { reason } = await readEntry(folder, file, { env });
-      assertEquals(reason, '"env.B" is not a string', file);
+      assertEquals(reason, '"env.N" is not a string', file);
     }
   },
 );
@@ -271,7 +365,7 @@ processTest(
 processTest('"type": "local" is stdio', async () => {
   using folder = tempFolder();
   const entry = { type: "local", tools: ["*"] };
-  for (const file of [COPILOT, CLAUDE_CODE, GEMINI, VS_CODE, ROO, CLINE]) {
+  for (const file of [COPILOT, MCP_JSON, GEMINI, VS_CODE, ROO, CLINE]) {
     assertEquals((await readEntry(folder, file, entry)).command, "run", file);
   }
 });
@@ -285,7 +379,7 @@ processTest("a placeholder that only its host can fill is named", async () => {
     "${localEnv:KEY}",
   ];
   const script = "${process.pid} ${file:0:2} ${file:=a} ${{ a: 1 }.a} {env:V}";
-  for (const file of [CLAUDE_CODE, CURSOR, GEMINI, VS_CODE, "any.json"]) {
+  for (const file of [MCP_JSON, "any.json"]) {
     for (const text of placeholders) {
       const { reason } = await readEntry(folder, file, {
         env: { K: `s3cret${text}` },
@@ -301,14 +395,14 @@ processTest(
   "a plugin has its servers at the root, and knows its folder",
   async () => {
     using folder = tempFolder();
-    const entries = { a: { command: "${CLAUDE_PLUGIN_ROOT}/run" }, bad: 1 };
+    const entries = { mcp: { command: "${CLAUDE_PLUGIN_ROOT}/run" }, bad: 1 };
     for (const root of [entries, { mcpServers: entries }]) {
-      assertEquals(await read(folder, CLAUDE_CODE, root), {
-        servers: { a: { command: `${folder.path}/run`, args: [], env: {} } },
+      assertEquals(await read(folder, MCP_JSON, root), {
+        servers: { mcp: { command: `${folder.path}/run`, args: [], env: {} } },
         skipped: [{ name: "bad", reason: "the entry is not an object" }],
       });
     }
-    const { skipped } = await read(folder, CLAUDE_CODE, {
+    const { skipped } = await read(folder, MCP_JSON, {
       far: { url: "https://example.com" },
     });
     assertEquals(skipped, [{
@@ -340,94 +434,122 @@ processTest(
   },
 );
 
-processTest("another host's key is read, after the host's own", async () => {
+processTest("entries under another host's key are skipped", async () => {
   using folder = tempFolder();
-  const entry = { command: "${V}" };
-  const command = { args: [], cwd: folder.path, env: {} };
-  const root = { mcpServers: { a: entry, b: entry }, servers: { a: entry } };
-  assertEquals(await read(folder, VS_CODE, root), {
-    servers: {
-      a: { command: "${V}", ...command },
-      b: { command: "v", ...command },
-    },
-    skipped: [{ name: "a", reason: '"mcpServers" repeats the name' }],
-  });
+  const a = { command: "run" };
+  const root = { mcpServers: { a }, servers: { b: a }, context_servers: 1 };
+  const { servers, skipped } = await read(folder, VS_CODE, root);
+  assertEquals(Object.keys(servers), ["b"]);
+  assertEquals(skipped, [
+    { name: "a", reason: 'this file\'s host does not read "mcpServers"' },
+  ]);
 });
 
-processTest("a file's restrictions apply under any key", async () => {
+/** Checks which key restricts the server `a`. With no key, nothing does. */
+async function assertRestrictions(
+  file: string,
+  cases: [entry: Json, settings: Json, key?: string][],
+) {
   using folder = tempFolder();
-  const { skipped } = await read(folder, GEMINI, {
-    mcp: { excluded: ["a"] },
-    servers: { a: { command: "run" }, b: { command: "run", includeTools: [] } },
-  });
-  assertEquals(skipped.map(({ name }) => name), ["a", "b"]);
-});
+  for (const [entry, settings, key] of cases) {
+    const here = JSON.stringify(settings)
+      .replace("HERE", folder.path.replaceAll("\\", "/"));
+    const options = {
+      settings: JSON.parse(here),
+      workspaceFolder: folder.path,
+    };
+    const { reason } = await readEntry(folder, file, entry, options);
+    const expected = key ? `its host restricts it by "${key}"` : "not skipped";
+    assertEquals(reason, expected, `${file}: ${JSON.stringify(entry)} ${here}`);
+  }
+}
 
-processTest(
-  "an entry that its host would restrict or refuse is skipped",
-  async () => {
-    using folder = tempFolder();
-    const cases: [file: string, entry: Json, settings: Json, reason: string][] =
-      [
-        [VS_CODE, { sandboxEnabled: true }, {}, '"sandboxEnabled"'],
-        [VS_CODE, { sandboxEnabled: false }, {}, "not skipped"],
-        [COPILOT, { tools: ["read"] }, {}, '"tools"'],
-        [ROO, { disabledTools: ["write"] }, {}, '"disabledTools"'],
-        [KIRO, { disabledTools: ["write"] }, {}, '"disabledTools"'],
-        [KIRO, { disabledTools: [], autoApprove: ["a"] }, {}, "not skipped"],
-        [CLAUDE_CODE, { disabledTools: ["write"] }, {}, "not skipped"],
-        [ROO, { disabledTools: [] }, {}, "not skipped"],
-        [GEMINI, { includeTools: [] }, {}, '"includeTools"'],
-        [GEMINI, { excludeTools: ["write"] }, {}, '"excludeTools"'],
-        [GEMINI, {}, { mcp: { excluded: ["a"] } }, 'it is in "mcp.excluded"'],
-        [GEMINI, {}, { mcp: { allowed: ["b"] } }, 'it is not in "mcp.allowed"'],
-        [
-          GEMINI,
-          {},
-          { mcp: { allowed: ["a"], excluded: ["b"] } },
-          "not skipped",
-        ],
-        [GEMINI, {}, { mcp: { allowed: [] } }, "not skipped"],
-        [GEMINI, {}, { tools: { sandbox: "docker" } }, '"tools.sandbox"'],
-        [GEMINI, {}, { tools: { sandbox: { enabled: false } } }, "not skipped"],
-        ["copy.json", {}, { mcp: { excluded: ["a"] } }, '"mcp.excluded"'],
-      ];
-    for (const [file, entry, settings, expected] of cases) {
-      const { reason } = await readEntry(folder, file, entry, { settings });
-      assertStringIncludes(reason, expected);
+processTest("a filter in an entry counts where its host has it", async () => {
+  const filters: [Json, string[]][] = [
+    [{ sandboxEnabled: true }, [VS_CODE]],
+    [{ tools: ["read"] }, [COPILOT]],
+    [{ tools: [] }, [COPILOT]],
+    [{ disabledTools: ["write"] }, [ROO, KIRO]],
+    [{ includeTools: [] }, [GEMINI]],
+    [{ excludeTools: ["write"] }, [GEMINI]],
+  ];
+  const none = { sandboxEnabled: false, tools: ["*"], disabledTools: [] };
+  for (const [entry, files] of filters) {
+    const [key] = Object.keys(entry);
+    for (const file of [...files, MCP_JSON, "any.json"]) {
+      await assertRestrictions(file, [[entry, {}, key], [none, {}]]);
     }
+    await assertRestrictions(CLAUDE_DESKTOP, [[entry, {}]]);
+  }
+});
+
+processTest("Gemini CLI's settings restrict its servers", async () => {
+  const exclude = (...exclude: Json[]) => ({ tools: { exclude } });
+  for (const file of [GEMINI, "copy.json"]) {
+    await assertRestrictions(file, [
+      [{}, { mcp: { excluded: ["a"] } }, "mcp.excluded"],
+      [{}, { mcp: { excluded: ["*"] } }, "mcp.excluded"],
+      [{}, { mcp: { allowed: ["b"] } }, "mcp.allowed"],
+      [{}, { mcp: { allowed: ["a"], excluded: ["b"] } }],
+      [{}, { mcp: { allowed: [] } }],
+      [{}, { tools: { sandbox: "docker" } }, "tools.sandbox"],
+      [{}, { tools: { sandbox: { enabled: false } } }],
+      [{}, exclude("mcp_a_drop"), "tools.exclude"],
+      [{}, exclude("mcp_a_*"), "tools.exclude"],
+      [{}, exclude("mcp_*"), "tools.exclude"],
+      [{}, exclude("drop"), "tools.exclude"],
+      [{}, exclude("mcp_ab_drop", "mcp_b_*", { toString: 1 })],
+      [{}, exclude("web_fetch", "run_shell_command(rm)", "ShellTool")],
+      [{}, { tools: { core: ["glob"] } }, "tools.core"],
+      [{}, { tools: { core: ["glob"], allowed: ["mcp_a_*"] } }],
+      [{}, { policyPaths: ["policy.toml"] }, "policyPaths"],
+    ]);
+  }
+});
+
+processTest("Zed's settings restrict its servers", async () => {
+  const profile = (id: string, settings: Json) => ({
+    agent: { default_profile: id, profiles: { [id]: settings } },
+  });
+  const hide = (name: string) => ({
+    context_servers: { [name]: { tools: { drop: false } } },
+  });
+  const permit = (tool_permissions: Json) => ({ agent: { tool_permissions } });
+  const deny = { default: "deny" };
+  const key = "agent.tool_permissions";
+  await assertRestrictions(ZED, [
+    [{}, { disable_ai: true }, "disable_ai"],
+    [{}, profile("write", hide("a")), "agent.profiles"],
+    [{}, profile("write", hide("b"))],
+    [{}, profile("mine", {}), "agent.profiles"],
+    [{}, profile("mine", { enable_all_context_servers: true })],
+    [{}, permit(deny), key],
+    [{}, permit({ tools: { "mcp:a:drop": deny } }), key],
+    [{}, permit({ tools: { "mcp:b:drop": deny, terminal: deny } })],
+  ]);
+});
+
+processTest(
+  "VS Code and Claude Code turn servers off in settings",
+  async () => {
+    await assertRestrictions(VS_CODE, [
+      [{}, { "chat.mcp.access": "none" }, "chat.mcp.access"],
+      [{}, { "chat.mcp.enabled": false }, "chat.mcp.enabled"],
+      [{}, { "chat.mcp.access": "all", "chat.mcp.enabled": true }],
+    ]);
+    const off = { disabledMcpServers: ["a"] };
+    await assertRestrictions(CLAUDE_CODE, [
+      [{}, { projects: { HERE: off } }, "disabledMcpServers"],
+      [{}, { projects: { "/elsewhere": off } }],
+    ]);
   },
 );
 
-processTest(
-  "VS Code's envFile is parsed as VS Code parses it",
-  async () => {
-    using folder = tempFolder();
-    folder.write(
-      ".env",
-      [
-        "\uFEFF# A=comment",
-        "set -a",
-        "export SPACED = 1 # comment",
-        "COLON: http://a/?b=c",
-        "HASH=a#b",
-        'DOUBLE="a # \\n\\"b" # comment',
-        "SINGLE='${V} # \\n'",
-        "BACKTICK=`a`",
-        'OPEN="a # b',
-        "EMPTY=",
-      ].join("\r\n"),
-    );
-    const entry = { envFile: ".env" };
-    assertEquals((await readEntry(folder, VS_CODE, entry)).env, {
-      SPACED: "1",
-      COLON: "http://a/?b=c",
-      HASH: "a",
-      DOUBLE: 'a # \n\\"b',
-      SINGLE: "${V} # \\n",
-      BACKTICK: "a",
-      OPEN: '"a # b',
-      EMPTY: "",
-    });
-  },
-);
+processTest("VS Code's envFile may have NAME: value", async () => {
+  using folder = tempFolder();
+  folder.write(".env", "set -a\nURL: http://a/?b=c\nTIME=12:30");
+  assertEquals((await readEntry(folder, VS_CODE, { envFile: ".env" })).env, {
+    URL: "http://a/?b=c",
+    TIME: "12:30",
+  });
+});

@@ -10,6 +10,7 @@ import { join } from "node:path";
 import { parseConfig, readConfig } from "../extras/config.ts";
 import {
   type Folder,
+  isWindows,
   type Json,
   posixTest,
   processTest,
@@ -82,7 +83,7 @@ processTest("a folder is neither a config nor an envFile", async () => {
   await assertRejects(
     () => readConfig(folder.path),
     TypeError,
-    "not a regular file",
+    "it is a folder",
   );
   assertStringIncludes(
     reasonFor({ envFile: folder.path }),
@@ -123,64 +124,49 @@ posixTest("a pipe's bytes count against the limit", "mkfifo", async () => {
   ]);
 });
 
-posixTest(
-  "a device or a pipe with no writer is refused",
-  "mkfifo",
-  async () => {
-    using folder = tempFolder();
-    const pipe = await makePipe(folder);
-    await assertRejects(
-      () => readConfig("/dev/zero"),
-      TypeError,
-      "not a regular",
-    );
-    await assertRejects(
-      () => readConfig(pipe),
-      TypeError,
-      "no writer for 10 s",
-    );
-  },
-);
+posixTest("a device that never ends is refused", "/dev/zero", async () => {
+  await assertRejects(() => readConfig("/dev/zero"), RangeError, "32 MiB");
+});
 
-processTest(
-  "permission to read the one file is enough for entries with no variable",
-  async () => {
-    using folder = tempFolder();
-    const module = import.meta.resolve("../extras/config.ts");
-    const program = folder.write(
-      "main.ts",
-      `import { readConfig } from "${module}";
+/** Writes a program that prints a config, and returns Deno's arguments for it. */
+function reader(folder: Folder, ...permissions: string[]) {
+  const program = folder.write(
+    "main.ts",
+    `import { readConfig } from "${import.meta.resolve("../extras/config.ts")}";
     console.log(JSON.stringify(await readConfig(Deno.args[0])));`,
-    );
-    const plain = {
-      command: "run",
-      args: ["~/a", "$PATH"],
-      env: { PATH: "/a" },
-    };
-    const entries = { plain, variable: { command: "${env:V}${V}" } };
-    const files = {
-      ".vscode/mcp.json": "servers",
-      ".gemini/settings.json": "mcpServers",
-    };
-    for (const [name, key] of Object.entries(files)) {
-      const file = folder.write(name, JSON.stringify({ [key]: entries }));
-      const flags = [
-        "--quiet",
-        "--no-prompt",
-        `--allow-read=${file}`,
-        ...stdFlags(),
-      ];
-      const { stdout } = await run({
-        command: Deno.execPath(),
-        args: ["run", ...flags, program, file],
-      });
-      assertEquals(JSON.parse(stdout), {
-        servers: { plain: { ...plain, cwd: folder.path } },
-        skipped: [{
-          name: "variable",
-          reason: "reading the variable V needs --allow-env",
-        }],
-      });
-    }
-  },
-);
+  );
+  return ["run", "-q", "--no-prompt", ...permissions, ...stdFlags(), program];
+}
+
+posixTest("a config on stdin is in no project", "/dev/stdin", async () => {
+  using folder = tempFolder();
+  const mcpServers = { a: { command: "x" }, b: { command: "${cwd}" } };
+  const text = JSON.stringify({ mcpServers });
+  const program = [Deno.execPath(), ...reader(folder, "-A"), "/dev/stdin"];
+  const args = ["-c", 'echo "$0" | "$@"', text, ...program];
+  const { stdout } = await run({ command: "sh", args });
+  assertEquals(Object.keys(JSON.parse(stdout).servers), ["a"]);
+});
+
+processTest("an entry needs permission only for what it uses", async () => {
+  using folder = tempFolder();
+  const servers = {
+    plain: { command: "run", args: ["${env:KEY}", "${workspaceFolder}"] },
+    variable: { command: "${env:V}" },
+    tilde: { command: "run", args: ["~/a"] },
+    path: { command: "run", env: { PATH: "/a" } },
+  };
+  const file = folder.write(".vscode/mcp.json", JSON.stringify({ servers }));
+  const { stdout } = await run({
+    command: Deno.execPath(),
+    args: [...reader(folder, `--allow-read=${file}`, "--allow-env=KEY"), file],
+    env: { KEY: "k" },
+  });
+  const config = JSON.parse(stdout);
+  assertEquals(config.servers.plain.args, ["k", folder.path]);
+  assertEquals(
+    config.skipped.map(({ reason }: Json) => reason),
+    ["V", isWindows ? "USERPROFILE" : "HOME", "PATH"]
+      .map((name) => `reading the variable ${name} needs --allow-env`),
+  );
+});

@@ -73,16 +73,20 @@ processTest("{file:path} is the text of that file", async () => {
   ]);
 });
 
-Deno.test("what opencode would refuse or ignore is read as for any host", () => {
+Deno.test("opencode has only its own variables and members", () => {
   const a = {
-    command: "${V}",
-    args: ["${env:V}"],
-    env: { A: "ignored", B: 1 },
-    environment: { A: "{env:V}" },
+    command: ["sh", "-c", "${V} $V ${UNSET:-d} {env:V}"],
+    args: ["ignored"],
+    env: { IGNORED: "1" },
+    environment: { A: "$V" },
   };
   const text = JSON.stringify({ mcp: { a } });
   assertEquals(parseConfig(text, { env: { V: "v" } }).servers, {
-    a: { command: "v", args: ["v"], env: { A: "v", B: "1" } },
+    a: {
+      command: "sh",
+      args: ["-c", "${V} $V ${UNSET:-d} v"],
+      env: { A: "$V" },
+    },
   });
 });
 
@@ -98,7 +102,7 @@ Deno.test("an entry of opencode that cannot be used says why", () => {
     [{ enabled: false }, "disabled"],
     [{ type: "remote", url: "https://example.com" }, "remote"],
     [{ command: [] }, '"command" is missing'],
-    [{ command: ["run", 1] }, '"command" has an item'],
+    [{ command: ["run", 1] }, '"command" is not an array of strings'],
     [{ environment: [] }, '"environment" is not an object'],
     [{ environment: { K: "{env:KEY}" } }, "KEY is not set"],
     [{ command: ["{file:key}"] }, "only its host can fill {file:key}"],
@@ -109,6 +113,11 @@ Deno.test("an entry of opencode that cannot be used says why", () => {
 });
 
 Deno.test("a server whose tools opencode filters is skipped", () => {
+  const rule = (action: string, effect = "deny", resource = "*") => ({
+    action,
+    resource,
+    effect,
+  });
   const many = Object.fromEntries(Array(1001).fill(true).entries());
   const cases: [Json, string][] = [
     [{ tools: { "my*": false } }, '"tools"'],
@@ -119,7 +128,20 @@ Deno.test("a server whose tools opencode filters is skipped", () => {
     [{ permission: { "*": "deny", my_db_read: "allow" } }, '"permission"'],
     [{ permission: { "*": "deny", "my_db_*": "allow" } }, "not skipped"],
     [{ permission: { "*": "ask", edit: "deny" } }, "not skipped"],
-    [{ tools: many }, "more than 1000 patterns"],
+    [{ tools: many }, "over 1000 rules"],
+    [{ permissions: [rule("my_db_drop")] }, '"permissions"'],
+    [{ permissions: [rule("*_drop")] }, '"permissions"'],
+    [{ permissions: [rule("shell"), null, {}] }, "not skipped"],
+    [{ permissions: [rule("*", "deny", "*.env")] }, "not skipped"],
+    [{ permissions: [rule("*"), rule("my_db_*", "allow")] }, "not skipped"],
+    [{ permissions: [rule("my_db_*", "allow"), rule("*")] }, '"permissions"'],
+    [{ permissions: [rule("*"), rule("*", "allow", "a")] }, '"permissions"'],
+    [{ agent: { build: { tools: { "my*": false } } } }, '"tools"'],
+    [{ agents: { a: { permissions: [rule("*")] } } }, "not skipped"],
+    [
+      { default_agent: "a", agents: { a: { permissions: [rule("*")] } } },
+      '"permissions"',
+    ],
   ];
   for (const [settings, reason] of cases) {
     assertStringIncludes(reasonFor({}, settings), reason);

@@ -112,7 +112,7 @@ Deno.test("an entry that cannot be used is skipped with a reason, and holds no v
     [{ command, args: ["${constructor}"] }, "constructor is not set"],
     [{ command, args: ["${input:key}"] }, 'input "key"'],
     [{ command, args: ["${workspaceFolder}"] }, "workspaceFolder"],
-    [{ command, args: ["${config:editor.font}"] }, "only an editor"],
+    [{ command, args: ["${config:editor.font}"] }, "only its host"],
     [{ command, args: ["${A:-${B}/s3cret}"] }, "another variable inside"],
     [{ command, args: ["${env:${s3cret}}"] }, "another variable inside"],
     [{ command, args: ["s3cret\0"] }, '"args[0]" has a NUL'],
@@ -138,6 +138,7 @@ Deno.test("broken JSON gives its line and column, and no text", () => {
   );
   broken('\uFEFF{ "servers": {', "config:1:15");
   broken("```json\n{}\n```", "config:1:1: it is in a Markdown code fence");
+  broken("// {}", "all is a comment");
   broken("/* not closed", "config:1:14: the JSON ends too soon");
 });
 
@@ -145,13 +146,13 @@ processTest("TOML and YAML are named, and not read", async () => {
   using folder = tempFolder();
   const toml = '# Codex\r\nmodel = "m"\r\n[mcp_servers.a]\r\ncommand = "run"';
   for (const text of [toml, '[mcp_servers."a b"]']) {
-    assertThrows(() => parseConfig(text), SyntaxError, "it is TOML");
+    assertThrows(() => parseConfig(text), SyntaxError, "not TOML");
   }
   for (
     const [name, text, problem] of [
-      [".codex/config.toml", toml, "it is TOML, which is not read"],
-      ["empty.toml", "", "it is TOML"],
-      ["config.yaml", "mcpServers:\n  - name: a", "it is YAML"],
+      [".codex/config.toml", toml, "only JSON is read, not TOML"],
+      ["empty.toml", "", "not TOML"],
+      ["config.yaml", "mcpServers:\n  - name: a", "YAML"],
       ["typo.json", '{\n  command = "run"\n}', "not valid JSON"],
     ]
   ) {
@@ -161,7 +162,7 @@ processTest("TOML and YAML are named, and not read", async () => {
 });
 
 Deno.test("an empty file says that it is empty", () => {
-  for (const text of ["", " \r\n", "\uFEFF", "// {}\n/* {} */"]) {
+  for (const text of ["", " \r\n", "\uFEFF"]) {
     assertThrows(
       () => parseConfig(text),
       SyntaxError,
@@ -205,7 +206,6 @@ processTest("a file as people save it reads like a clean one", async () => {
       encode(`\uFEFF${text}`),
       utf16(`\uFEFF${text}`),
       utf16(`\uFEFF${text}`).swap16(),
-      utf16(text),
     ]
   ) {
     assertEquals(await readConfig(folder.write("mcp.json", bytes)), {
@@ -213,11 +213,13 @@ processTest("a file as people save it reads like a clean one", async () => {
       skipped: [],
     });
   }
-  await assertRejects(
-    () => readConfig(folder.write("old.json", latin1('{\n"caf\xe9"'))),
-    SyntaxError,
-    "old.json:2:5",
-  );
+  for (const bytes of [latin1('{\n"caf\xe9"'), utf16("{}")]) {
+    await assertRejects(
+      () => readConfig(folder.write("old.json", bytes)),
+      SyntaxError,
+      "old.json: it is not text in UTF-8",
+    );
+  }
   await assertRejects(
     () => readConfig(folder.write("bad.json", "{\n  oops")),
     SyntaxError,
@@ -225,61 +227,76 @@ processTest("a file as people save it reads like a clean one", async () => {
   );
 });
 
-processTest("a file's place tells which variables it has", async () => {
+processTest("a missing file is NotFound", async () => {
   using folder = tempFolder();
-  const text = JSON.stringify({
-    mcpServers: { a: { command: "${V}", env: { K: "x$V" } } },
-  });
+  const file = resolve(folder.path, ".mcp.json");
+  await assertRejects(() => readConfig(file), Deno.errors.NotFound);
+});
+
+Deno.test("a program may keep its own settings under mcp", () => {
+  const mcpServers = { a: { command: "run" } };
+  const text = JSON.stringify({ mcpServers, mcp: { servers: ["a"], b: 1 } });
+  const { servers, skipped } = parseConfig(text);
+  assertEquals([Object.keys(servers), skipped], [["a"], []]);
+});
+
+Deno.test("a name counts once, even if its first entry is skipped", () => {
+  const { servers, skipped } = parseConfig(JSON.stringify({
+    mcpServers: { a: { command: "run", disabled: true } },
+    servers: { a: { command: "run" } },
+  }));
+  assertEquals(servers, {});
+  assertEquals(skipped[1], { name: "a", reason: '"servers" repeats the name' });
+});
+
+/** The `env` of an entry with this env file, or why the entry is skipped. */
+function readEnvFile(content: string | Uint8Array) {
+  using folder = tempFolder();
+  const envFile = folder.write(".env", content);
+  const a = { command: "run", envFile, env: { OWN: "own" } };
+  const { servers, skipped } = parse({ a });
+  return servers.a?.env ?? skipped[0].reason;
+}
+
+processTest("an envFile is read as people save it, and env wins", () => {
+  const text = '# c\nexport A = é # c\nEMPTY= \nB="x\\ny #"\n\n' +
+    "C='${A}\n2'\nOWN=file";
   for (
-    const [name, command, value] of [
-      ["claude_desktop_config.json", "${V}", "x$V"],
-      [".mcp.json", "1", "x$V"],
-      [".cursor/mcp.json", "1", "x$V"],
-      [".gemini/settings.json", "1", "x1"],
+    const content of [
+      text,
+      `\uFEFF${text.replaceAll("\n", "\r\n")}`,
+      text.replaceAll("\n", "\r"),
+      Buffer.from(`\uFEFF${text}`, "utf16le"),
     ]
   ) {
-    const { a } =
-      (await readConfig(folder.write(name, text), { env: { V: "1" } })).servers;
-    assertEquals(a.command, command);
-    assertEquals(a.env?.K, value);
+    assertEquals(readEnvFile(content), {
+      A: "é",
+      EMPTY: "",
+      B: "x\ny #",
+      C: "${A}\n2",
+      OWN: "own",
+    });
   }
 });
 
-processTest("an envFile is read, and the entry's own env wins", async () => {
-  using folder = tempFolder();
-  folder.write(
-    ".env",
-    '\uFEFF# c\r\nexport A = 1 # c\r\n\r\nB="x\\ny # \\""\r\nC=\'${A}\r\n2\'\r\nD=a#b=c \r\nE=\r\nF= # c\r\nG=#x\r\nH=file',
-  );
-  folder.write("bad.env", 'A=1\nB="s3cret\n');
-  const entry = (envFile: string) => ({
-    command: "run",
-    envFile,
-    env: { H: "own" },
-  });
-  const servers = {
-    a: entry("${workspaceFolder}/.env"),
-    b: entry("bad.env"),
-    c: entry("gone.env"),
-  };
-  const config = await readConfig(
-    folder.write(".cursor/mcp.json", JSON.stringify({ mcpServers: servers })),
-  );
-  assertEquals(config.servers.a.env, {
-    A: "1",
-    B: 'x\ny # "',
-    C: "${A}\n2",
-    D: "a#b=c",
-    E: "",
-    F: "",
-    G: "#x",
-    H: "own",
-  });
-  assertEquals(config.skipped, [
-    { name: "b", reason: "Cannot read envFile:2:1: it is not NAME=value" },
-    { name: "c", reason: 'its "envFile" does not exist' },
-  ]);
-});
+processTest(
+  "an envFile that cannot be used says why, and holds no value",
+  () => {
+    for (const content of [latin1("A=s3cr\xe9t"), "A=s3cret\0"]) {
+      assertEquals(
+        readEnvFile(content),
+        'Cannot read its "envFile": it is not text in UTF-8, or in UTF-16 ' +
+          "with a BOM; save it as UTF-8",
+      );
+    }
+    assertEquals(
+      readEnvFile("URL: https://s3cret/?a=b"),
+      'its "envFile" has a line that is not NAME=value',
+    );
+    const { skipped } = parse({ a: { command: "run", envFile: "gone.env" } });
+    assertEquals(skipped[0].reason, 'its "envFile" does not exist');
+  },
+);
 
 processTest(
   "reading launches nothing, and connect takes what was read",

@@ -1,25 +1,20 @@
 // The variables of config files, such as `${env:KEY}` and `${KEY:-default}`.
 //
-// Each syntax is a `Form`, and `_config_hosts.ts` lists the forms of each host.
+// Each syntax is a `Form`, and `hosts.ts` lists the forms of each host.
 // Text is expanded in one pass, so a variable's value is never expanded again.
 // Text that matches none of the host's forms stays as it is.
 
 import { basename, join, resolve, sep } from "node:path";
-import { readNamedFile, Skip } from "./_config_files.ts";
+import { readNamedFile, Skip } from "./files.ts";
 
 /** Where variables get their values. */
 export interface Scope {
-  /** Reads a variable, and may ask for the permission. */
   env(name: string): string | undefined;
-  /** Reads a variable only if that is already permitted. */
-  envIfPermitted(name: string): string | undefined;
   inputs: Record<string, string>;
   inputDefaults: Map<unknown, string>;
   workspaceFolder?: string;
   /** The folder that holds the config file. */
   fileFolder?: string;
-  /** In `args`, whether the launched program may have a value of its own. */
-  serverMayHave?(name: string): boolean;
   /** Counts text that is added to an entry, and throws if it is too much. */
   count(length: number): void;
 }
@@ -28,8 +23,7 @@ export interface Scope {
 export interface Form {
   /** A sticky pattern. It must stop at the next `${`, so that work is linear. */
   pattern: RegExp;
-  /** Returns undefined to leave the match to the next form. */
-  value(match: RegExpExecArray, scope: Scope): string | undefined;
+  value(match: RegExpExecArray, scope: Scope): string;
 }
 
 export const HOME = sep === "\\" ? "USERPROFILE" : "HOME";
@@ -46,7 +40,6 @@ export function expand(text: string, forms: Form[], scope: Scope): string {
       const match = pattern.exec(text);
       if (!match) continue;
       const replacement = value(match, scope);
-      if (replacement === undefined) continue;
       scope.count(replacement.length);
       expanded += text.slice(end, index) + replacement;
       end = index + match[0].length;
@@ -63,7 +56,7 @@ function form(source: string, value: Form["value"]): Form {
 /** `${name}`, where `names` is a pattern. */
 function braced(
   names: string,
-  value: (scope: Scope, name: string) => string | undefined,
+  value: (scope: Scope, name: string) => string,
 ): Form {
   return form(
     String.raw`\$\{(${names})\}`,
@@ -95,7 +88,7 @@ function fromEnv(scope: Scope, name: string): string {
 }
 
 function fromEnvOrAsWritten([whole, name]: string[], scope: Scope): string {
-  return scope.envIfPermitted(name) ?? whole;
+  return scope.env(name) ?? whole;
 }
 
 function fromInputs(scope: Scope, id: string): string {
@@ -118,10 +111,6 @@ function workspaceName(scope: Scope): string {
   return basename(workspaceFolder(scope));
 }
 
-function needsEditor(variable: string): never {
-  throw new Skip(`only an editor can fill \${${variable}}`);
-}
-
 function needsHost(placeholder: string): never {
   throw new Skip(`only its host can fill ${placeholder}`);
 }
@@ -129,23 +118,15 @@ function needsHost(placeholder: string): never {
 /** `${NAME}`. */
 export const BRACED = braced(NAME, fromEnv);
 
-/** `${NAME}` if it is set, so that `${userHome}` is left to an editor's form. */
-export const BRACED_IF_SET = braced(
-  NAME,
-  (scope, name) => scope.envIfPermitted(name),
-);
-
-/**
- * `${NAME}` in `args`, where only the launched program has a value. It stays as
- * it is, since a shell or a program such as mcp-remote expands it.
- */
-export const LEFT_TO_THE_SERVER = form(
-  String.raw`\$\{(${NAME})(?::-[^{}]*)?\}`,
-  ([whole, name], { serverMayHave, envIfPermitted }) =>
-    serverMayHave?.(name) && envIfPermitted(name) === undefined
-      ? whole
-      : undefined,
-);
+/** Warp's `${NAME}`. It takes all text in the braces as a name, and refuses "". */
+export const BRACED_NOT_EMPTY = braced("[^{}]+", (scope, name) => {
+  if (/\W/.test(name)) {
+    throw new Skip("a ${...} in it is not a variable's name");
+  }
+  const value = fromEnv(scope, name);
+  if (value === "") throw new Skip(`the variable ${name} is empty`);
+  return value;
+});
 
 /** `${NAME:-default}`, where an empty variable counts as set. */
 export const DEFAULT_IF_UNSET = withArgument(
@@ -205,41 +186,44 @@ export const OPENCODE_FILE = form(
 export const ONLY_FOR_A_HOST: Form[] = [
   String.raw`\$\{user_config\.[^{}]+\}`,
   String.raw`\$\{\{ *(?:secrets|inputs|vars)\.[^{}]+\}\}`,
-  String.raw`\$\{(?:file|localEnv|containerEnv|extensionInstallFolder|` +
-  String.raw`workspaceFolderBasename):[^-=+?\d {}][^{}]*\}`,
+  String.raw`\$\{(?:file|localEnv|containerEnv):[^-=+?\d {}][^{}]*\}`,
 ].map((source) => form(source, ([whole]) => needsHost(whole)));
 
 /** `${CLAUDE_PLUGIN_ROOT}`: the folder of a plugin's `.mcp.json`. */
 export const PLUGIN_ROOT = braced(
   "CLAUDE_PLUGIN_ROOT",
-  (scope, name) =>
-    scope.envIfPermitted(name) ?? scope.fileFolder ?? fromEnv(scope, name),
+  (scope, name) => scope.fileFolder ?? fromEnv(scope, name),
 );
 
-/** The common variables of editors. */
+/** `${env:NAME}`. */
+export const ENV = withArgument(
+  "env",
+  ":",
+  (scope, _, name) => fromEnv(scope, name),
+);
+
+/** `${workspaceFolder}`. */
+export const WORKSPACE = braced("workspaceFolder", workspaceFolder);
+
+/** What Cursor takes over from VS Code. */
 export const EDITOR: Form[] = [
-  withArgument("env", ":", (scope, _, name) => fromEnv(scope, name)),
-  braced("workspaceFolder", workspaceFolder),
+  ENV,
+  WORKSPACE,
   braced("workspaceFolderBasename", workspaceName),
   braced("userHome", (scope) => fromEnv(scope, HOME)),
   braced("pathSeparator|/", () => sep),
-  withArgument("input", ":", (scope, _, id) => fromInputs(scope, id)),
-  withArgument(
-    "config|command|workspaceFolder",
-    ":",
-    (_, name, argument) => needsEditor(`${name}:${argument}`),
-  ),
 ];
 
-/** The same, with VS Code's older names and those that need an open file. */
+/** VS Code's own, with its older names and those that need an open file. */
 export const VS_CODE: Form[] = [
   ...EDITOR,
+  withArgument("input", ":", (scope, _, id) => fromInputs(scope, id)),
   braced("workspaceRoot|cwd", workspaceFolder),
   braced("workspaceRootFolderName", workspaceName),
   braced(
     "(?:file|relativeFile)(?:(?:Basename|Dirname|Extname|Workspace)[A-Za-z]*)?|" +
-      "exec(?:Path|InstallFolder)|(?:line|column)Number|" +
-      "selectedText|(?:workspaceFolderBasename|extensionInstallFolder):[^{}]*",
-    (_, name) => needsEditor(name),
+      "exec(?:Path|InstallFolder)|(?:line|column)Number|selectedText|" +
+      "(?:config|command|workspaceFolder(?:Basename)?|extensionInstallFolder):[^{}]*",
+    (_, name) => needsHost(`\${${name}}`),
   ),
 ];

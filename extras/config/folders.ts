@@ -11,9 +11,10 @@ export type Owner =
   | "project"
   /** It applies to whichever project is open, where relative paths start. */
   | "user"
-  | "user if in the home folder"
-  /** It is in no project, and relative paths start in its own folder. */
-  | "host or plugin";
+  /** The user's if it is in the home folder, and a project's elsewhere. */
+  | "user or project"
+  /** A host's or a plugin's, in no project. Relative paths start beside it. */
+  | "host";
 
 /** The folders of one config file. Each is undefined if it is not known. */
 export interface Folders {
@@ -25,15 +26,13 @@ export interface Folders {
   base?: string;
   /** The folder that holds the file. */
   fileFolder?: string;
-  /** Where else a relative `envFile` is looked for. */
-  envFileFolders?: string[];
 }
 
 // These patterns are for a folder's path, written with forward slashes.
 
 /** A file in one of these belongs to the folder above. */
 const HOST_FOLDER =
-  /\/\.(vscode|cursor|gemini|zed|roo|github|trae|opencode|kiro\/settings)$/i;
+  /\/\.(vscode|cursor|gemini|zed|roo|github|trae|opencode|warp|agents|kiro\/settings)$/i;
 /** The folder of `/dev/stdin`, and of the pipes that a shell makes. */
 const DESCRIPTORS = /^\/(dev|dev\/fd|proc\/\w+\/fd)$/;
 /** Stands in for the home folder if that cannot be read. */
@@ -73,20 +72,21 @@ export function findFolders(
     fileFolder,
     hostFolder.replace(/\/[^/]+/g, "../"),
   );
-  const place = { fileFolder, envFileFolders: [outerFolder, fileFolder] };
 
   home ||= USUAL_HOME.exec(slashed(fileFolder))?.[0];
   const fromHome = home ? slashed(relative(home, outerFolder)) : undefined;
-  if (owner === "user") return place;
-  if (owner === "user if in the home folder" && fromHome === "") return place;
-  if (owner === "host or plugin") return { ...place, base: outerFolder };
+  if (owner === "user") return { fileFolder };
+  if (owner === "user or project" && fromHome === "") {
+    return { fileFolder };
+  }
+  if (owner === "host") return { fileFolder, base: outerFolder };
 
   const isProjectFile = owner !== undefined || hostFolder !== "";
   const isProject = !holdsHome(outerFolder, fromHome) &&
     !CLAUDE_FOLDER.test(slashed(outerFolder)) &&
     (isProjectFile || !holdsSettings(outerFolder, fromHome));
   return {
-    ...place,
+    fileFolder,
     base: outerFolder,
     workspaceFolder: isProject ? outerFolder : undefined,
     defaultCwd: owner && outerFolder,
