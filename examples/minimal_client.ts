@@ -23,6 +23,15 @@ const _meta = {
 };
 const sleep = (ms: number) => new Promise((done) => setTimeout(done, ms));
 
+/** Parses JSON. A number would round an integer past 2^53, so that stays raw. */
+function parse(text: string) {
+  const { rawJSON } = JSON as unknown as { rawJSON(digits: string): unknown };
+  return JSON.parse(text, (_, value, at?: { source: string }) => {
+    const isLong = Number.isInteger(value) && !Number.isSafeInteger(value);
+    return isLong ? rawJSON(at!.source) : value;
+  });
+}
+
 // 1. Launch. The child may be only a wrapper, such as npx. So where we can
 // signal a process group, the child leads a new one.
 
@@ -33,7 +42,7 @@ let call: Json, server: Deno.ChildProcess;
 try {
   if (dashes !== "--" || !command) throw new Error("Wrong arguments");
   if (!json.trim().startsWith("{")) throw new Error("JSON must be an object");
-  call = { name, arguments: JSON.parse(json) };
+  call = { name, arguments: parse(json) };
   // Stderr is inherited: a pipe that nobody reads would fill, and block it.
   const stdio = { stdin: "piped", stdout: "piped", stderr: "inherit" } as const;
   server = new Deno.Command(command, { args, ...stdio, detached }).spawn();
@@ -46,6 +55,7 @@ try {
 
 const stdin = server.stdin.getWriter();
 const waiting = new Map<unknown, (outcome: Outcome) => void>();
+let isLegacy = false;
 
 function send(message: Json): void {
   const line = JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n";
@@ -57,11 +67,13 @@ function receive(bytes: Uint8Array): void {
   // TextDecoder drops a BOM at the start, which a port must do itself.
   const line = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   if (line.trim() === "") return;
-  const { jsonrpc, id, method, result, error } = JSON.parse(line);
-  if (jsonrpc !== "2.0") throw new Error(`Not JSON-RPC: ${line}`);
+  const { jsonrpc, id, method, result, error } = parse(line);
+  if (jsonrpc !== "2.0") throw new Error(`Not JSON-RPC: ${line}`); // A JSON log.
   if (method === undefined) return waiting.get(id)?.({ result, error });
   if (id === undefined) return; // A notification, such as a log.
-  if (method === "ping") send({ id, result: {} }); // A legacy server may ask.
+  // Only a legacy server may send a request. A modern client writes no response.
+  if (!isLegacy) throw new Error(`Not allowed in this era: ${line}`);
+  if (method === "ping") send({ id, result: {} });
   else send({ id, error: { code: -32601, message: `No method ${method}` } });
 }
 
@@ -103,7 +115,8 @@ function request(method: string, params: Json, ms = 10_000): Promise<Outcome> {
 }
 
 // 4. The era. A modern server lists its revisions, in a result or in -32022.
-// Any other error, or silence, means a legacy server.
+// Any other response, or silence, means a legacy server. Neither the probe nor
+// `initialize` is ever cancelled.
 
 function versionsIn({ result, error }: Outcome): string[] {
   const refusal = error?.code === -32022 ? error.data : undefined;
@@ -111,28 +124,30 @@ function versionsIn({ result, error }: Outcome): string[] {
   return Array.isArray(versions) ? versions : LEGACY;
 }
 
-async function findEra(): Promise<"modern" | "legacy"> {
+async function handshake(): Promise<void> {
   const probe = request("server/discover", { _meta }, 5_000);
   const versions = await probe.then(versionsIn, () => LEGACY);
-  if (versions.includes(MODERN)) return "modern";
+  if (versions.includes(MODERN)) return;
   const protocolVersion = LEGACY.find((each) => versions.includes(each));
   if (!protocolVersion) throw new Error(`The server speaks only ${versions}`);
 
   const params = { protocolVersion, capabilities: {}, clientInfo };
+  isLegacy = true; // It may send a ping before its result.
   const outcome = await request("initialize", params);
-  if (versionsIn(outcome).includes(MODERN)) return "modern"; // A slow start.
+  isLegacy = !versionsIn(outcome).includes(MODERN);
+  if (!isLegacy) return; // A modern server that started slowly.
   if (!LEGACY.some((each) => each === outcome.result?.protocolVersion)) {
     throw new Error(`Cannot initialize: ${JSON.stringify(outcome)}`);
   }
   send({ method: "notifications/initialized" });
-  return "legacy";
 }
 
 // 5. The call, then the shutdown: EOF, SIGTERM, SIGKILL. The signals go out
 // even if the child has exited, to end whatever it left in its group.
 
 try {
-  const params = await findEra() === "modern" ? { ...call, _meta } : call;
+  await handshake();
+  const params = isLegacy ? call : { ...call, _meta };
   const { result, error } = await request("tools/call", params).catch((why) => {
     send({ method: "notifications/cancelled", params: { requestId: lastId } });
     throw why;

@@ -3,7 +3,8 @@
 //
 // What it leaves out, and the file that adds it:
 // - framing.ts: limits on a line, and the id of one that cannot be parsed.
-// - connection.ts: limits on queues, and a signal that stops cancelled work.
+// - connection.ts: limits on queues, a signal that stops cancelled work, and
+//   the batches of 2025-03-26.
 // - server.ts: a guard for stdout, progress, input rounds, subscriptions, and a
 //   shutdown that also handles signals and requests that never end.
 
@@ -11,6 +12,15 @@ import { DelimiterStream } from "jsr:@std/streams@^1";
 
 type Json = Record<string, unknown>;
 type Outcome = { result?: Json; error?: Json };
+type Reviver = (
+  key: string,
+  value: unknown,
+  at: { source?: string },
+) => unknown;
+type ExactJson = {
+  parse(text: string, reviver: Reviver): unknown;
+  rawJSON(digits: string): unknown;
+};
 
 const MODERN = "2026-07-28";
 const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -27,32 +37,60 @@ function failure(code: number, message: string, data?: Json): Outcome {
 
 // 1. Lines. Stdout is only for messages, so a log must use console.error.
 
+// A number would round an integer past 2^53, such as a Go client's id.
+const { parse, rawJSON } = JSON as unknown as ExactJson;
+const toBigInt: Reviver = (_, value, { source = "" }) =>
+  /^-?\d+$/.test(source) && !Number.isSafeInteger(value)
+    ? BigInt(source)
+    : value;
+const toDigits = (_: string, value: unknown) =>
+  typeof value === "bigint" ? rawJSON(String(value)) : value;
+
 const stdout = Deno.stdout.writable.getWriter(); // It queues: lines never mix.
 const running = new Set<unknown>(); // The ids that are still owed a response.
 
 function send(message: Json): void {
-  const line = JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n";
+  const line = JSON.stringify({ jsonrpc: "2.0", ...message }, toDigits) + "\n";
   stdout.write(new TextEncoder().encode(line)).catch((error) => {
     if (error instanceof Deno.errors.BrokenPipe) Deno.exit(); // No more client.
     throw error;
   });
 }
 
+/** Whether a value is meant as a response. A log may have an `error` too. */
+function isResponse(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length > 0 && value.every(isResponse);
+  const { id: _, result, error, ...rest } = asObject(value);
+  const isRpc = "jsonrpc" in rest || Object.keys(rest).length === 0;
+  const hasOutcome = result !== undefined || error !== undefined;
+  return isRpc && hasOutcome && !("method" in rest);
+}
+
+/** The same for a line that does not parse, by its members before any nesting. */
+function startsAsResponse(bytes: Uint8Array): boolean {
+  const [start = ""] = /^\s*\{[^{[]*/.exec(new TextDecoder().decode(bytes)) ??
+    [];
+  return /"(result|error)"/.test(start) && !start.includes('"method"');
+}
+
+// Never respond to a response, even a bad one, or two peers could trade errors
+// for ever.
 async function receive(bytes: Uint8Array): Promise<void> {
-  let message: Json;
+  let value: unknown;
   try {
     // TextDecoder drops a BOM at the start, which a port must do itself.
     const line = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     if (line.trim() === "") return;
-    message = asObject(JSON.parse(line));
+    value = parse(line, toBigInt);
   } catch {
+    if (startsAsResponse(bytes)) return;
     return send(failure(-32700, "The line is not JSON in UTF-8"));
   }
-  const { jsonrpc, id, method } = message;
-  const params = message.params ?? {}; // Some peers write null for none.
-  // Never respond to a response, or two peers could trade errors for ever.
-  if (!method && ("result" in message || "error" in message)) return;
-  const hasId = typeof id === "string" || Number.isSafeInteger(id);
+  if (isResponse(value)) return;
+  const { jsonrpc, id, method } = asObject(value);
+  const params = asObject(value).params ?? {}; // Some peers write null for none.
+  const hasId = ["string", "bigint"].includes(typeof id) ||
+    Number.isSafeInteger(id);
   const hasEnvelope = jsonrpc === "2.0" && (hasId || id === undefined);
   if (!hasEnvelope || typeof method !== "string" || !isObject(params)) {
     const error = failure(-32600, "The line is not a JSON-RPC request");

@@ -77,7 +77,30 @@ processTest("the minimal client calls the SDK's servers", async () => {
 });
 
 processTest("the minimal client takes silence for the legacy era", async () => {
-  assertEquals(await resultOf(call(rogue("ignore-probe"))), { content: [] });
+  using folder = tempFolder();
+  const log = folder.write("log", "");
+  const server = rogue("ignore-probe", `log=${log}`);
+  assertEquals(await resultOf(call(server)), { content: [] });
+  assert(!Deno.readTextFileSync(log).includes("cancelled"));
+});
+
+processTest(
+  "the minimal client takes a probe's result of {} as legacy",
+  async () => {
+    const server = rogue("legacy", "accepts-any-method");
+    assertEquals(await resultOf(call(server)), { content: [] });
+  },
+);
+
+processTest("the minimal client keeps integers exact", async () => {
+  const server = modern(
+    `console.log(line.replace('"method":"tools/call","params"', '"result"'));`,
+  );
+  const args = ["a", '{"n":9007199254740993}', "--", ...commandLine(server)];
+  assertStringIncludes(
+    await stdoutOf(minimalClient(args)),
+    '"n": 9007199254740993',
+  );
 });
 
 processTest("the minimal client finds a slow modern server", async () => {

@@ -112,6 +112,17 @@ processTest(
   },
 );
 
+processTest("the minimal server keeps an id past 2^53 exact", async () => {
+  const [kept, cancelled] = ["9007199254740993", "9007199254740992"];
+  const calls = [kept, cancelled].map((id) =>
+    request("ID", "tools/call", echo({ text, delay: 100 })).replace('"ID"', id)
+  );
+  const cancel =
+    `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":${cancelled}}}`;
+  const stdout = await stdoutOf(server(), encode(calls.join("") + cancel));
+  assertEquals(stdout.match(/(?<="id":)\d+/g), [kept]);
+});
+
 processTest("the minimal server keeps long responses whole", async () => {
   const long = "語".repeat(MIB); // Reads of any power of two split a character.
   const calls = [1, 2].map((id) =>

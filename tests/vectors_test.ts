@@ -21,24 +21,28 @@ const vectors = () =>
 const bytesOf = ({ input, inputBase64 }: Json): Uint8Array =>
   input === undefined ? Buffer.from(inputBase64, "base64") : encode(input);
 
-const errorFrame = (code: number, id: unknown) => ({
-  error: id === undefined ? { code } : { code, id },
-});
-const responseAsFrame = ({ id, error }: Json) => errorFrame(error.code, id);
+const errorOf = (code: number, id: unknown) =>
+  id === undefined ? { code } : { code, id };
+const errorIn = ({ id, error }: Json) => errorOf(error.code, id);
 
 function asInVectors(frame: Frame) {
   if (frame.ok) return { message: frame.message };
-  const { kind, id } = frame.error;
+  const { kind, id, isResponse } = frame.error;
   const isJson = !["encoding", "header", "syntax"].includes(kind);
-  return errorFrame(isJson ? -32600 : -32700, id);
+  return { error: { ...errorOf(isJson ? -32600 : -32700, id), isResponse } };
 }
 
-/** The cases in which a server must respond to every line with an error. */
-const badRequests = () =>
-  vectors().filter(({ frames, input = "" }) =>
-    frames.every(({ error }: Json) => error) &&
-    !/"(result|error)"/.test(input)
+/** The cases in which every line is bad. */
+const badLines = () =>
+  vectors().filter(({ name, frames }) =>
+    // A server, unlike the framer, responds to a long id with its exact digits.
+    frames.every(({ error }: Json) => error) && !/past 2\^53/.test(name)
   );
+
+/** The errors that a server sends for such a case. */
+const errorsFor = ({ frames }: Json) =>
+  frames.filter(({ error }: Json) => !error.isResponse)
+    .map(({ error }: Json) => errorOf(error.code, error.id));
 
 processTest("the vectors have the form that their README gives", () => {
   const cases = vectors();
@@ -71,29 +75,29 @@ processTest("the framer passes every vector, at any chunk size", () => {
 });
 
 processTest("our server sends the errors that the vectors give", async () => {
-  // The server, unlike the framer, responds to a long id with its exact digits.
-  for (
-    const vector of badRequests().filter((v) => !/past 2\^53/.test(v.name))
-  ) {
-    const { name, maxMessageBytes, frames } = vector;
+  for (const vector of badLines()) {
+    const { name, maxMessageBytes } = vector;
     await using peer = serverInMemory({ maxMessageBytes });
     const responses = peer.rest();
     await peer.write(bytesOf(vector));
     await peer.end();
-    const found = (await responses).map(responseAsFrame);
-    assertEquals({ name, frames: found }, { name, frames });
+    const found = (await responses).map(errorIn);
+    assertEquals({ name, found }, { name, found: errorsFor(vector) });
   }
 });
 
-processTest("the minimal server sends those at the level spec", async () => {
-  const cases = badRequests().filter(({ level }) => level === "spec");
-  assert(cases.length > 15);
+processTest("the minimal server sends the same errors", async () => {
+  // It has no limit on a line, and does not look for an id in broken JSON.
+  const cases = badLines().filter(({ maxMessageBytes }) => !maxMessageBytes);
+  assert(cases.length > 40);
   const stdout = await stdoutOf(
     script("examples/minimal_server.ts", [], stdFlags()),
-    Buffer.concat(cases.map(bytesOf)),
+    Buffer.concat(cases.flatMap((each) => [bytesOf(each), encode("\n")])),
   );
   assertEquals(
-    parseLines(stdout).map(responseAsFrame),
-    cases.flatMap(({ frames }) => frames),
+    parseLines(stdout).map(errorIn),
+    cases.flatMap(errorsFor).map(({ code, id }) =>
+      errorOf(code, code === -32700 ? undefined : id)
+    ),
   );
 });

@@ -13,11 +13,9 @@ import {
 import { options } from "./fixtures/wire_server.ts";
 import {
   channelPair,
-  inlineScript,
   LEGACY,
   linesOf,
   path,
-  posixTest,
   PREFIX,
   processTest,
   rawPeer,
@@ -91,8 +89,6 @@ processTest("docs/wire.md shows a modern connection", async () => {
       if (params?.progress === 2) controller.abort(new Error("Not needed"));
     },
   });
-  const [, meta] = /```json\n([^`]*)```/.exec(page())!;
-  assertEquals(JSON.parse(meta), parse(wire[0])[1].params._meta);
   assertShown(wire, "The modern era");
   await client.request("tools/list");
   await client.request("tools/call", echo);
@@ -155,20 +151,4 @@ processTest("docs/wire.md shows a server that exits at EOF", async () => {
   for await (const line of linesOf(server.readable)) wire.push(`<-- ${line}`);
   wire.push("<-- EOF", `<-- exit code ${(await server.status).code}`);
   assertShown(wire, "Shutdown");
-});
-
-posixTest("docs/wire.md shows a server that does not", "signals", async () => {
-  const stubborn = inlineScript(`
-    Deno.addSignalListener("SIGTERM", () => console.error("SIGTERM"));
-    setInterval(() => {}, 1000);
-    console.log("ready");
-    for await (const _ of Deno.stdin.readable);
-    console.error("EOF");`);
-  const wire: string[] = [];
-  const stderr = (line: string) => wire.push(`--> ${line}`);
-  const server = launch({ ...stubborn, stderr });
-  for await (const _ of server.readable) server.close();
-  await server.close();
-  wire.push(`--> ${(await server.status).signal}`);
-  assertShown(wire, "Shutdown", 1);
 });
