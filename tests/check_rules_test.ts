@@ -1,20 +1,21 @@
 // Each rule of tools/check.ts, with a server that breaks only that rule.
 
-import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { assertEquals } from "@std/assert";
 import { RULES } from "../tools/check/server/rules.ts";
 import {
   isAlive,
   isWindows,
   LEGACY,
   MODERN,
-  permitted,
   rogue,
   tempFolder,
 } from "./helpers.ts";
-import { checkReport, ruleBreaker } from "./helpers/check.ts";
-
-/** A server's arguments, its one finding, words of that, and check's flags. */
-type Case = [server: string, finding: string, text: string, flags?: string[]];
+import {
+  type Case,
+  checkReport,
+  ruleBreaker,
+  testCases,
+} from "./helpers/check.ts";
 
 /** For a server that leaves a request with no response. */
 const IMPATIENT = ["--timeout", "2000"];
@@ -46,8 +47,8 @@ const WIRE_CASES: Case[] = [
   ["responds-to-notifications modern", "MUST notification", "What?"],
   ["ignores-junk legacy", "advice malformed-line", "{oops"],
   ["dies-on-junk modern", "advice malformed-line", "code 1"],
-  ["any-version legacy", "MUST version", "1900-01-01"],
-  ["any-version modern", "MUST version", "-32022"],
+  ["any-version legacy", "MUST version", "It was sent 1900-01-01"],
+  ["any-version modern", "MUST version", "1900-01-01 got no proper -32022"],
   ["no-hint modern", "SHOULD version-hint", "-32601"],
   ["any-meta modern", "MUST required-meta", "clientCapabilities"],
   ["no-hints modern", "MUST result-fields", "ttlMs, cacheScope"],
@@ -93,8 +94,8 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} stuck-progress`, "MUST progress-order", "from 1 to 1", CALL],
   [`${MODERN} asks-input`, "MUST input-required", "declared none", CALL],
   ["2025-06-18 no-structure", "MUST structured-content", "outputSchema", CALL],
-  [`${LEGACY} lacks-n`, "MUST structured-content", 'structuredContent lacks "n"', CALL],
-  [`${MODERN} lacks-n`, "MUST structured-content", 'structuredContent lacks "n"', CALL],
+  [`${LEGACY} rare-keyword`, "MUST structured-content", "structuredContent/n must be string", CALL],
+  [`${MODERN} lacks-n`, "MUST structured-content", "required property 'n'", CALL],
   [`${MODERN} responds-to-cancel`, "MUST cancellation", "Request cancelled", SLOW_CALL],
   [`${LEGACY} responds-to-cancel`, "SHOULD cancellation", "Request cancelled", SLOW_CALL],
   [`${LEGACY} no-input-schema`, "MUST result-fields", "tools[0].inputSchema"],
@@ -117,42 +118,15 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} early-change`, "MUST subscription", "before the acknowledgment"],
   [`${MODERN} untagged`, "MUST subscription", "subscriptionId"],
   [`${MODERN} generous`, "advice subscription", "more than"],
+  [`${MODERN} same-name`, "SHOULD tool-names", '"work" twice'],
+  ["2025-06-18 bad-name", "advice tool-names", '"do it"'],
+  [`${LEGACY} short-buffer`, "MUST long-request", "1 MiB got no response: it ended with code 5"],
+  [`${MODERN} line-limit`, "advice long-request", "Too long"],
+  [`${LEGACY} mixes`, "MUST stdout, MUST concurrent-requests", "were mixed or cut"],
+  [`${LEGACY} responds-to-errors`, "MUST response-to-response", "No method"],
+  [`${MODERN} responds-to-errors`, "advice response-to-response", "No method"],
   [`${LEGACY} slow-exit`, "advice slow-exit", "It exits, but"],
 ];
-
-/** A check mostly waits, so four run at a time. Each case is then a step. */
-function testCases(
-  name: string,
-  cases: Case[],
-  check: (args: string[], flags: string[]) => ReturnType<typeof checkReport>,
-) {
-  Deno.test(name, { ignore: !permitted }, async (test) => {
-    const lanes: Promise<unknown>[] = [];
-    const reports = cases.map(([server, , , flags = []], index) => {
-      const start = () => check(server.split(" "), flags);
-      return lanes[index % 4] = Promise.resolve(lanes[index % 4]).then(
-        start,
-        start,
-      );
-    });
-    await Promise.allSettled(reports);
-
-    for (const [index, [server, finding, text]] of cases.entries()) {
-      await test.step(`${finding} in: ${server}`, async () => {
-        const { code, found, findings, passed, failure } = await reports[index];
-        assertEquals(found, [finding]);
-        assertEquals(code, failure || finding.startsWith("MUST") ? 1 : 0);
-        const [{ check, problem, bytes, section, fix }] = findings;
-        assertStringIncludes(`${problem} ${bytes}`, text);
-        const [revision = "202"] = /^202[-\d]+/.exec(server) ?? [];
-        assert(section.startsWith(revision), section);
-        assert(bytes, "It shows no bytes");
-        assert(fix, "It names no fix");
-        assert(!passed.includes(check), "It is also listed as passed");
-      });
-    }
-  });
-}
 
 testCases(
   "check finds the one rule of the wire that a server breaks, and ends it",
@@ -179,6 +153,6 @@ testCases(
 
 Deno.test("each rule of check has a server that breaks it", () => {
   const broken = [...WIRE_CASES, ...CONTENT_CASES]
-    .map(([, finding]) => finding.split(" ")[1]);
+    .map(([, finding]) => finding.split(" ").at(-1));
   assertEquals(new Set(broken), new Set(Object.keys(RULES)));
 });

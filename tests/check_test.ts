@@ -19,6 +19,7 @@ import {
   run,
   script,
   shim,
+  stdFlags,
   tempFolder,
   until,
   windowsTest,
@@ -80,7 +81,7 @@ processTest("check does not pass what it could not show", async () => {
       [ruleBreaker(MODERN, "blocks"), "cancellation", SLOW_CALL],
       [ruleBreaker(MODERN, "blocks-and-fails"), "cancellation", SLOW_CALL],
       [ruleBreaker(MODERN, "extension"), "result-type", []],
-      [ruleBreaker(LEGACY, "rare-keyword"), "structured-content", CALL],
+      [ruleBreaker(LEGACY, "remote-schema"), "structured-content", CALL],
       [ruleBreaker(LEGACY, "long-ids"), "request-id", []],
       [
         ruleBreaker(MODERN, "needs-roots-for-prompts/list"),
@@ -187,6 +188,7 @@ processTest("the example server passes every check", async () => {
     skipped: [
       "version-hint",
       "cancellation",
+      "structured-content",
       ...(isWindows ? ["leftover-process"] : []),
     ],
   });
@@ -229,11 +231,6 @@ processTest("check says why a server cannot be checked", async () => {
   const cases = [
     [rogue("no-key"), "code 3. Its stderr ended:\nAPI_KEY is missing", []],
     [rogue("mute"), "Does it flush stdout", impatient],
-    [
-      ruleBreaker(LEGACY, "pretty"),
-      "what it wrote is not a response",
-      impatient,
-    ],
     [ruleBreaker(LEGACY, "lacks-tools/call"), "--call failed", SLOW_CALL],
     [ruleBreaker(LEGACY), "Unknown tool", ["--call", "elicit", "{}"]],
     [
@@ -249,6 +246,76 @@ processTest("check says why a server cannot be checked", async () => {
     assertEquals(code, 1);
   }));
 });
+
+processTest("check names a malformed response, and does not wait", async () => {
+  const cases = [
+    [LEGACY, "pretty", "initialize"],
+    [LEGACY, 'writes|"1.0.0"}|"1.0.0",}', "initialize"],
+    [LEGACY, 'writes|"id":1,|', "initialize"],
+    [MODERN, 'writes|"next"|NaN', "tools/list"],
+  ];
+  await Promise.all(cases.map(async ([revision, flaw, method]) => {
+    // The test's own deadline comes long before this timeout.
+    const server = ruleBreaker(revision, flaw);
+    const { code, found, failure } = await checkReport(
+      server,
+      "--timeout",
+      "600000",
+    );
+    assertEquals({ code, found }, { code: 1, found: ["MUST stdout"] });
+    assertStringIncludes(failure, `response to ${method} is malformed`);
+  }));
+});
+
+processTest("check shows the versions that it sent", async () => {
+  const { stdout } = await run(checkCommand(ruleBreaker("2025-06-18")));
+  assertStringIncludes(
+    stdout,
+    `Versions: sent ${LEGACY}, got 2025-06-18; sent ${MODERN}, got none; ` +
+      "sent 1900-01-01, got 2025-06-18\n",
+  );
+});
+
+processTest(
+  "check launches an entry of a config file as its host would",
+  async () => {
+    using folder = tempFolder();
+    const source = JSON.stringify(import.meta.resolve("../examples/server.ts"));
+    folder.write(
+      "app/main.ts",
+      `
+    if (Deno.env.get("KEY") !== "given") throw new Error("KEY is missing");
+    if (Deno.env.has("ONLY_IN_THE_SHELL")) throw new Error("It got too much");
+    await import(${source});`,
+    );
+    const entry = {
+      command: Deno.execPath(),
+      args: ["run", "-A", "main.ts"],
+      cwd: `${folder.path}/app`,
+    };
+    const mcpServers = {
+      good: { ...entry, env: { KEY: "given" } },
+      bare: entry,
+    };
+    const file = folder.write("mcp.json", JSON.stringify({ mcpServers }));
+    const check = (name: string) =>
+      run({
+        ...script("tools/check.ts", ["--config", file, "--server", name], [
+          "--allow-run",
+          "--allow-read",
+          "--allow-env",
+          ...stdFlags(),
+        ]),
+        env: { KEY: "given", ONLY_IN_THE_SHELL: "1" },
+      });
+    const [good, bare, other] = await Promise.all(
+      ["good", "bare", "other"].map(check),
+    );
+    assertEquals([good.code, bare.code, other.code], [0, 1, 2], good.stderr);
+    assertStringIncludes(bare.stderr, "KEY is missing");
+    assertStringIncludes(other.stderr, "good, bare");
+  },
+);
 
 windowsTest("check finds a .cmd and ends the server behind it", async () => {
   using folder = tempFolder();

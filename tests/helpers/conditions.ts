@@ -7,7 +7,7 @@ export const permitted =
   (["run", "read", "write", "env", "net", "ffi"] as const)
     .every((name) => Deno.permissions.querySync({ name }).state === "granted");
 
-function isInstalled(program: string) {
+export function isInstalled(program: string) {
   try {
     const command = new Deno.Command(program, { args: ["--version"] });
     const version = new TextDecoder().decode(command.outputSync().stdout);

@@ -11,6 +11,7 @@ import { stripVTControlCharacters } from "node:util";
 
 /** These start first, in this order, so that no slow file runs alone at the end. */
 const SLOWEST = [
+  "check_client_test.ts",
   "check_test.ts",
   "check_rules_test.ts",
   "commands_test.ts",

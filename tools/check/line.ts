@@ -1,12 +1,20 @@
-// One line of a server's stdout, as check.ts reads it: strictly to say what is
-// wrong with it, and leniently so that one mistake is not reported as many.
+// One line of the wire, as check.ts reads it: strictly to say what is wrong with
+// it, and leniently so that one mistake is not reported as many.
 
 import { Buffer, isUtf8 } from "node:buffer";
 import { isObject } from "../../internal/wire/message.ts";
 import { isRounded, tryParse } from "../../internal/wire/json.ts";
-import { type Frame, type JsonObject, MessageDecoder } from "../../mod.ts";
-import type { LineEnd } from "../_raw_lines.ts";
+import { type Frame, type JsonObject, MessageDecoder } from "../../framing.ts";
+import {
+  type LineEnd,
+  LONGEST_MESSAGE,
+  type RawLines,
+  rawLines,
+} from "../_raw_lines.ts";
 import { CannotCheck } from "./verdicts.ts";
+
+/** After this many bad lines, only those that may be messages are examined. */
+const MAX_BAD_LINES = 100;
 
 export interface Line {
   text: string;
@@ -17,6 +25,46 @@ export interface Line {
   isBatch: boolean;
   /** The messages that it was meant to hold. */
   messages: JsonObject[];
+}
+
+/** Cuts a stream into lines, and passes each to `onLine`. */
+export function lineReader(onLine: (line: Line) => void): RawLines {
+  let badLines = 0;
+  return rawLines((bytes, end) => {
+    if (end === "limit" && bytes.length > LONGEST_MESSAGE) {
+      throw new CannotCheck(
+        "It wrote more than 64 MiB with no newline, which is too long to check",
+      );
+    }
+    // A flood of logs must not delay the responses among them.
+    if (badLines > MAX_BAD_LINES && !mayBeMessage(bytes)) return;
+    const line = readLine(bytes, end);
+    if (line.flaw) badLines++;
+    onLine(line);
+  });
+}
+
+function mayBeMessage({ buffer, byteOffset, length }: Uint8Array): boolean {
+  const name = '"jsonrpc"';
+  return length > name.length &&
+    Buffer.from(buffer, byteOffset, length).includes(name);
+}
+
+/** Whether a line that is not a message looks like an attempt at a response. */
+export function isMalformedResponse({ text, flaw }: Line): boolean {
+  if (!flaw || /\bmethod\b/.test(text.slice(0, 100))) return false;
+  // A log that quotes a message has words before it.
+  return /^\s*(?:\{|"jsonrpc")/.test(text) &&
+    /\bjsonrpc\b|^\{\W*id\b/.test(text);
+}
+
+/** What JSON's parser says of a text that it refuses, with the place. */
+export function syntaxErrorIn(text: string): string | undefined {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    return (error as Error).message;
+  }
 }
 
 export function readLine(bytes: Uint8Array, end: LineEnd): Line {

@@ -1,4 +1,4 @@
-// Finds the processes that a server started, with `ps`, and signals them.
+// Finds the processes that a program started, with `ps`, and signals them.
 
 import { Buffer } from "node:buffer";
 import { isWindows } from "../../internal/util/platform.ts";
@@ -49,9 +49,27 @@ export async function listTree(
   return tree;
 }
 
+/**
+ * Kills each process that has `variable`, as NAME=VALUE, in its environment.
+ * That finds those that left their group and lost their parent, on Linux only.
+ */
+export async function killMarked(variable: string): Promise<void> {
+  if (Deno.build.os !== "linux") return;
+  const script = 'grep -lsF "$1" /proc/[0-9]*/environ';
+  try {
+    const { stdout } = await new Deno.Command("/bin/sh", {
+      args: ["-c", script, "sh", variable],
+    }).output();
+    const pids = Buffer.from(stdout).toString().match(/\d+/g) ?? [];
+    signalEach(pids.map(Number), "SIGKILL");
+  } catch {
+    // There is no shell.
+  }
+}
+
 /** Signals each process, unless it has ended in the meantime. */
-export function signalEach(processes: Process[], signal: Deno.Signal): void {
-  for (const { pid } of processes) {
+export function signalEach(pids: number[], signal: Deno.Signal): void {
+  for (const pid of pids) {
     try {
       Deno.kill(pid, signal);
     } catch {

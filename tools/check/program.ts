@@ -1,35 +1,34 @@
-// One process of the server that check.ts examines: its pipes and its exit.
+// One process of the server or client that is checked: its pipes and its exit.
 //
 // It does not use `launch`, which would end leftover processes before they are
 // seen.
 
 import { Buffer } from "node:buffer";
+import { inheritedVariables } from "../../internal/process/environment.ts";
 import { startProgram } from "../../internal/process/start.ts";
 import { mayLeadGroup, ProcessTree } from "../../internal/process/tree.ts";
 import {
+  abortable,
   delay,
   ignore,
   pace,
   settlesWithin,
 } from "../../internal/util/wait.ts";
 import type { Command } from "../../mod.ts";
-import { type Line, readLine } from "./line.ts";
+import { MIB, type RawLines } from "../_raw_lines.ts";
 import { listTree, type Process, signalEach } from "./processes.ts";
-import { type LineEnd, LONGEST_MESSAGE, MIB, rawLines } from "../_raw_lines.ts";
-import { CannotCheck } from "./verdicts.ts";
 
 /** How long to wait for output or an exit that is probably on its way. */
 const SHORT_WAIT = 200;
 /** How many characters of the end of stderr are kept. */
 const STDERR_TAIL = 2000;
-/** A server that leaves this many bytes unread is sent nothing more. */
-const MAX_UNREAD = MIB;
-/** After this many bad lines, only those that may be messages are examined. */
-const MAX_BAD_LINES = 100;
+/** A program that leaves this many bytes unread is sent nothing more. */
+const MAX_UNREAD = 4 * MIB;
 
 export class Program {
-  /** How it exited, once it has. */
+  /** How and when it exited, once it has. */
   exit?: string;
+  exitedAt?: number;
   /** Milliseconds from the end of stdin to its exit, if it exited after that. */
   exitTime?: number;
   isStdinClosed = false;
@@ -38,35 +37,32 @@ export class Program {
   #stderr = "";
   #failure?: unknown;
   #unread = 0;
-  #badLines = 0;
+  #readingPause?: Promise<void>;
   #descendants: Process[] = [];
   readonly #child: Deno.ChildProcess;
   readonly #tree: ProcessTree;
   readonly #stderrRead: Promise<void>;
   readonly #stdin: WritableStreamDefaultWriter<Uint8Array>;
   readonly #signal: AbortSignal;
-  readonly #onLine: (line: Line) => void;
-  readonly #lines = rawLines((bytes, end) => this.#take(bytes, end));
+  readonly #stdout: RawLines;
 
-  constructor(
-    command: Command,
-    signal: AbortSignal,
-    onLine: (line: Line) => void,
-  ) {
+  /** Starts the program. `stdout` gets all that it writes there. */
+  constructor(command: Command, signal: AbortSignal, stdout: RawLines) {
     this.#signal = signal;
-    this.#onLine = onLine;
+    this.#stdout = stdout;
     const leadsGroup = mayLeadGroup();
     this.#child = spawn(command, leadsGroup);
     this.#tree = new ProcessTree(this.#child, leadsGroup);
     this.#tree.exited.then(({ signal, code }) => {
       this.exit = signal ?? `code ${code}`;
+      this.exitedAt = Date.now();
     });
     this.#stdin = this.#child.stdin.getWriter();
     this.#stderrRead = this.#readStderr().catch(ignore);
     this.#readStdout().catch((error) => this.#failure = error);
   }
 
-  /** Writes without waiting, because the server may not be reading. */
+  /** Writes without waiting, because the program may not be reading. */
   write(data: string | Uint8Array): void {
     if (this.#unread > MAX_UNREAD) return;
     const bytes = Buffer.from(data);
@@ -87,9 +83,24 @@ export class Program {
     await this.waitFor(() => false, time);
   }
 
+  /** Waits up to `timeout` for the exit, and then for the last output. */
+  async waitForExit(timeout: number): Promise<void> {
+    const exited = abortable(this.#tree.exited, this.#signal);
+    if (await settlesWithin(timeout, exited)) {
+      await this.#until(() => this.#isStdoutClosed, 5 * SHORT_WAIT);
+      await settlesWithin(SHORT_WAIT, this.#stderrRead);
+    }
+    this.#signal.throwIfAborted();
+  }
+
+  /** Leaves stdout unread for `time`, as a busy peer does. */
+  pauseReading(time: number): void {
+    this.#readingPause = delay(time);
+  }
+
   /** Takes in output that has no newline yet, such as a prompt. */
   flush(): void {
-    this.#lines.flush();
+    this.#stdout.flush();
   }
 
   /** Closes stdin, and waits up to `timeout` for the exit and the last output. */
@@ -125,13 +136,17 @@ export class Program {
     return this.#isStdoutClosed ? "it closed its stdout" : undefined;
   }
 
-  /** Adds the end of its stderr to a sentence: a dying server says why there. */
+  get lastStderrLine(): string {
+    return this.#stderr.trim().split("\n").at(-1)!.slice(-150);
+  }
+
+  /** Adds the end of its stderr to a sentence: a dying program says why there. */
   withStderr(sentence: string): string {
     const tail = this.#stderr.trim();
     return tail ? `${sentence}. Its stderr ended:\n${tail}` : sentence;
   }
 
-  /** Ends the server and all that it started: with SIGTERM, then SIGKILL. */
+  /** Ends the program and all that it started: with SIGTERM, then SIGKILL. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#isEnding = true; // A line that we cut short is not its mistake.
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
@@ -141,7 +156,7 @@ export class Program {
       await this.#tree.signal(signal);
       const outsiders = this.#descendants
         .filter(({ group }) => group !== this.#child.pid);
-      signalEach(outsiders, signal);
+      signalEach(outsiders.map(({ pid }) => pid), signal);
       await settlesWithin(1000, this.#tree.exited);
     }
     await this.#tree.release();
@@ -169,40 +184,28 @@ export class Program {
 
   async #readStdout(): Promise<void> {
     for await (const chunk of this.#child.stdout) {
-      if (!this.#isEnding) this.#lines.push(chunk);
+      if (!this.#isEnding) this.#stdout.push(chunk);
+      await this.#readingPause;
       await pace();
     }
-    if (!this.#isEnding) this.#lines.flush();
+    if (!this.#isEnding) this.#stdout.flush();
     this.#isStdoutClosed = true;
   }
-
-  #take(bytes: Uint8Array, end: LineEnd): void {
-    if (end === "limit" && bytes.length > LONGEST_MESSAGE) {
-      throw new CannotCheck(
-        "It wrote more than 64 MiB with no newline, which is too long to check",
-      );
-    }
-    // A flood of logs must not delay the responses among them.
-    if (this.#badLines > MAX_BAD_LINES && !mayBeMessage(bytes)) return;
-    const line = readLine(bytes, end);
-    if (line.flaw) this.#badLines++;
-    this.#onLine(line);
-  }
-}
-
-function mayBeMessage({ buffer, byteOffset, length }: Uint8Array): boolean {
-  const name = '"jsonrpc"';
-  return length > name.length &&
-    Buffer.from(buffer, byteOffset, length).includes(name);
 }
 
 function spawn(command: Command, detached: boolean): Deno.ChildProcess {
-  return startProgram(command, (program) =>
-    new Deno.Command(program, {
-      args: [...command.args ?? []],
-      detached,
-      stdin: "piped",
-      stdout: "piped",
-      stderr: "piped",
-    }).spawn());
+  const options: Deno.CommandOptions = {
+    args: [...command.args ?? []],
+    cwd: command.cwd,
+    env: { ...inheritedVariables(command), ...command.env },
+    clearEnv: command.inheritEnv !== true,
+    detached,
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+  };
+  return startProgram(
+    command,
+    (program) => new Deno.Command(program, options).spawn(),
+  );
 }

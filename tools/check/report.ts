@@ -1,9 +1,20 @@
 // The report of check.ts, which sums up what each process showed.
 
-import { type Era, type Examination, OLDEST } from "./server/examination.ts";
-import type { Level } from "./verdicts.ts";
-import { type Rule, sourceOf } from "./server/rule.ts";
-import { RULES } from "./server/rules.ts";
+import { printable } from "../../internal/util/quote.ts";
+import { paint } from "../_cli.ts";
+import { type Era, OLDEST, type Rule, sourceOf } from "./rule.ts";
+import type { Level, Verdicts } from "./verdicts.ts";
+
+/** One process of the program that is checked. */
+export interface Run {
+  era: Era;
+  /** Whether it showed that the program speaks this era. */
+  speaksEra: boolean;
+  /** The published revision that it named, and the one whose rules apply. */
+  namedRevision?: string;
+  revision: string;
+  verdicts: Verdicts;
+}
 
 /** One broken rule. */
 export interface Finding {
@@ -12,7 +23,7 @@ export interface Finding {
   /** The revision of the spec, then the page and section. */
   section: string;
   problem: string;
-  /** What the server wrote or, where it wrote nothing, what it was sent. */
+  /** What the program wrote or, where it wrote nothing, what it was sent. */
   bytes: string;
   /** How to fix it. */
   fix: string;
@@ -21,27 +32,28 @@ export interface Finding {
 /** What `--json` prints. Each rule is in one of the four lists. */
 export interface Report {
   eras: Era[];
+  /** For each process of a server: the version that it got, and its choice. */
+  versions?: { sent: string; chosen?: string }[];
   findings: Finding[];
   passed: string[];
   /** The rules that did not apply, or whose test could not be run or finished. */
   skipped: string[];
-  /** The rules about kinds of message that the server never sent. */
+  /** The rules about kinds of message that the program never sent. */
   notSeen: string[];
-  /** Why the server could not be checked, or not to the end. */
+  /** Why the program could not be checked, or not to the end. */
   failure?: string;
 }
 
 /** Sums up the processes. A rule passes only if it was shown to hold. */
 export function toReport(
-  exams: Examination[],
+  rules: Record<string, Rule>,
+  runs: Run[],
   failure?: string,
 ): Report {
   // A problem is reported once, for the first of these that has it.
   const speakers = (["modern", "legacy"] as const)
-    .flatMap((era) =>
-      exams.filter((exam) => exam.speaksEra && exam.era === era)
-    );
-  const ordered = [...new Set([...speakers, ...exams])];
+    .flatMap((era) => runs.filter((run) => run.speaksEra && run.era === era));
+  const ordered = [...new Set([...speakers, ...runs])];
   const report: Report = {
     eras: [...new Set(speakers.map(({ era }) => era))],
     findings: [],
@@ -50,16 +62,17 @@ export function toReport(
     notSeen: [],
     failure,
   };
-  for (const [name, rule] of Object.entries(RULES)) {
+  for (const [name, rule] of Object.entries(rules)) {
     const findings = findingsOf(name, rule, ordered);
-    const results = ordered.map(({ verdicts }) => verdicts.of(name));
+    const verdicts = ordered.map((run) => run.verdicts.of(name));
     const isWatched = rule.watch && !rule.test &&
       speakers.some(({ revision }) => sourceOf(rule, revision));
     if (findings.length > 0) report.findings.push(...findings);
-    else if (failure || results.some(({ isUnproven }) => isUnproven)) {
+    else if (failure || verdicts.some(({ isUnproven }) => isUnproven)) {
       report.skipped.push(name);
-    } else if (results.some(({ hasHeld }) => hasHeld)) report.passed.push(name);
-    else (isWatched ? report.notSeen : report.skipped).push(name);
+    } else if (verdicts.some(({ hasHeld }) => hasHeld)) {
+      report.passed.push(name);
+    } else (isWatched ? report.notSeen : report.skipped).push(name);
   }
   return report;
 }
@@ -67,19 +80,19 @@ export function toReport(
 function findingsOf(
   check: string,
   rule: Rule,
-  exams: Examination[],
+  runs: Run[],
 ): Finding[] {
   const findings: Finding[] = [];
-  for (const exam of exams) {
-    const { problems } = exam.verdicts.of(check);
+  for (const run of runs) {
+    const { problems } = run.verdicts.of(check);
     for (const [problem, { bytes, isAdvice }] of problems) {
       if (findings.some((each) => each.problem === problem)) continue;
-      const namedRevision = revisionToCite(exam, exams);
+      const namedRevision = revisionToCite(run, runs);
       const [strongest, page] = sourceOf(rule, namedRevision ?? OLDEST)!;
       const level = isAdvice ? "advice" : strongest;
       const section = namedRevision
         ? `${namedRevision}/${page}`
-        : `${OLDEST}/${page} (the oldest revision; the server named none of them)`;
+        : `${OLDEST}/${page} (the oldest revision; it named none of them)`;
       findings.push({ check, level, section, problem, bytes, fix: rule.fix });
     }
   }
@@ -88,16 +101,40 @@ function findingsOf(
 
 /**
  * The revision that a process spoke. If it spoke none, that of another process:
- * of the same era, if the server has that era.
+ * of the same era, if the program has that era.
  */
 function revisionToCite(
-  exam: Examination,
-  exams: Examination[],
+  run: Run,
+  runs: Run[],
 ): string | undefined {
-  const sameEra = exams.filter(({ era, speaksEra }) =>
-    speaksEra && era === exam.era
+  const sameEra = runs.filter(({ era, speaksEra }) =>
+    speaksEra && era === run.era
   );
-  const others = sameEra.length > 0 ? sameEra : exams;
-  return [exam, ...others].find(({ namedRevision }) => namedRevision)
+  const others = sameEra.length > 0 ? sameEra : runs;
+  return [run, ...others].find(({ namedRevision }) => namedRevision)
     ?.namedRevision;
+}
+
+/** Prints a report for a person. */
+export function printReport(report: Report): void {
+  const { eras, versions = [], findings, passed, skipped, notSeen } = report;
+  const colours = { MUST: 31, SHOULD: 33, advice: 36 };
+  console.log(`Eras: ${eras.join(", ") || "none"}`);
+  const exchanges = new Set(
+    versions.map(({ sent, chosen = "none" }) => `sent ${sent}, got ${chosen}`),
+  );
+  if (exchanges.size > 0) {
+    console.log(`Versions: ${printable([...exchanges].join("; "))}`);
+  }
+  console.log();
+  for (const { level, check, problem, section, bytes, fix } of findings) {
+    const label = paint(colours[level], level, Deno.stdout);
+    console.log(`${label} ${check}: ${printable(problem)}`);
+    console.log(`  Spec:  ${section}`);
+    console.log(`  Bytes: ${printable(bytes)}`);
+    console.log(`  Fix:   ${fix}\n`);
+  }
+  console.log(`Passed: ${passed.join(", ") || "none"}`);
+  if (skipped.length > 0) console.log(`Not run: ${skipped.join(", ")}`);
+  if (notSeen.length > 0) console.log(`Not seen: ${notSeen.join(", ")}`);
 }

@@ -3,14 +3,14 @@
 /** How firmly the spec asks for a rule. `advice` is where it is silent. */
 export type Level = "MUST" | "SHOULD" | "advice";
 
-/** The server cannot be checked, for a reason that breaks no rule. */
+/** The program cannot be checked, for a reason that breaks no rule. */
 export class CannotCheck extends Error {}
 
 /** Where a rule records what one process showed. */
 export interface Verdict {
   /**
    * Records that the rule held or, if not `ok`, a finding. `bytes` is what the
-   * server wrote or, where it wrote nothing, what it was sent.
+   * program wrote or, where it wrote nothing, what it was sent.
    */
   expect(ok: boolean, problem: string, bytes: string): void;
   /** Like `expect`, for a part of a rule that the spec gives no keyword. */
@@ -19,7 +19,7 @@ export interface Verdict {
   unproven(): void;
 }
 
-/** Limits on what is kept of a server that breaks a rule again and again. */
+/** Limits on what is kept of a program that breaks a rule again and again. */
 const MAX_PROBLEMS = 5;
 const LONGEST_EXCERPT = 300;
 
@@ -57,13 +57,21 @@ export class Verdicts {
     return this.#byRule.get(rule)!;
   }
 
-  isBroken(rule: string): boolean {
-    return this.of(rule).problems.size > 0;
+  /** Forgets what was learned about a rule, and returns its new verdict. */
+  reset(rule: string): Verdict {
+    this.#byRule.delete(rule);
+    return this.of(rule);
   }
+
+  readonly isBroken = (rule: string): boolean =>
+    this.of(rule).problems.size > 0;
 }
 
-function excerpt(text: string): string {
+/** The start and the end of a long text, since a flaw is often at its end. */
+export function excerpt(text: string): string {
   if (text.length <= LONGEST_EXCERPT) return text.trimEnd();
+  const start = text.slice(0, LONGEST_EXCERPT * 2 / 3);
+  const end = text.slice(-LONGEST_EXCERPT / 3).trimEnd();
   // A copy, because a slice would keep the whole text in memory.
-  return structuredClone(`${text.slice(0, LONGEST_EXCERPT)}...`);
+  return structuredClone(`${start} ... ${end}`);
 }

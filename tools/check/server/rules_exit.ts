@@ -1,16 +1,12 @@
 // The rules about what happens when the client closes stdin.
 
 import { PROMPT_EXIT } from "./examination.ts";
-import type { Rule } from "./rule.ts";
+import { advice, LEGACY_SHUTDOWN, SHUTDOWN } from "../rule.ts";
+import type { ServerRule } from "./rule.ts";
 
-const SHUTDOWN = "basic/transports/stdio#shutdown";
-const LEGACY_SHUTDOWN = "basic/lifecycle#shutdown";
-const ADVICE: Rule["spec"] = {
-  modern: ["advice", SHUTDOWN],
-  legacy: ["advice", LEGACY_SHUTDOWN],
-};
+const ADVICE = advice(SHUTDOWN, LEGACY_SHUTDOWN);
 
-export const EXIT_RULES: Record<string, Rule> = {
+export const EXIT_RULES: Record<string, ServerRule> = {
   "exit-at-eof": {
     spec: { ...ADVICE, modern: ["SHOULD", SHUTDOWN] },
     fix: "Exit when stdin ends, even if a timer or a socket is open. If the " +

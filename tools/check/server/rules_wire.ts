@@ -3,13 +3,20 @@
 import { Buffer } from "node:buffer";
 import { asObject } from "../../../internal/wire/message.ts";
 import { type Examination, NoResponse } from "./examination.ts";
-import { jsonRpc, must, type Rule } from "./rule.ts";
+import {
+  advice,
+  BATCH_REVISION,
+  jsonRpc,
+  LEGACY_STDIO,
+  must,
+  NO_RESPONSE,
+  SAME_ID,
+  STDIO,
+  UTF_8,
+} from "../rule.ts";
+import type { ServerRule } from "./rule.ts";
 
-const STDIO = "basic/transports/stdio";
-const LEGACY_STDIO = "basic/transports#stdio";
 const NON_ASCII = "é語🙂";
-/** The only revision that has batches. */
-const BATCHES = "2025-03-26";
 /** Only a newline delimits a request, and each request MUST get a response. */
 const DELIMITING = must(
   `${STDIO}; ${jsonRpc("5")}`,
@@ -21,13 +28,15 @@ function phaseOf({ program, hasSentMessage }: Examination): string {
   return hasSentMessage ? "while serving" : "at start";
 }
 
-export const WIRE_RULES: Record<string, Rule> = {
+export const WIRE_RULES: Record<string, ServerRule> = {
   "stdout": {
     spec: must(STDIO, LEGACY_STDIO),
     fix: "Write logs to stderr, and each message as one line of JSON-RPC.",
     onLine({ text, notUtf8, flaw, isBatch }, exam, verdict): void {
-      if (isBatch && exam.namedRevision && exam.namedRevision !== BATCHES) {
-        flaw ??= `it is a batch, which only ${BATCHES} allows`;
+      if (
+        isBatch && exam.namedRevision && exam.namedRevision !== BATCH_REVISION
+      ) {
+        flaw ??= `it is a batch, which only ${BATCH_REVISION} allows`;
       }
       const problem = `It wrote something other than a message ${
         phaseOf(exam)
@@ -37,7 +46,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "flush": {
-    spec: { modern: ["advice", STDIO], legacy: ["advice", LEGACY_STDIO] },
+    spec: advice(STDIO, LEGACY_STDIO),
     fix: "Flush stdout after each message, and read stdin line by line. " +
       "If the server is only slow to start, raise --timeout.",
     async afterHandshake(exam, verdict): Promise<void> {
@@ -57,10 +66,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "id-echo": {
-    spec: {
-      ...must("basic#responses"),
-      "2024-11-05": ["MUST", "basic/messages#responses"],
-    },
+    spec: SAME_ID,
     fix:
       "Respond to each request once, with its id unchanged in type and value.",
     watch: (exam, verdict) => ({ message, line, request }) => {
@@ -72,7 +78,8 @@ export const WIRE_RULES: Record<string, Rule> = {
           : "It responded to a request that was never sent";
         return verdict.expect(false, problem, line);
       }
-      if (String(request.id).includes(NON_ASCII)) return; // Other rules' ids.
+      // `utf-8` and `split-write` judge these ids.
+      if (String(request.id).includes(NON_ASCII)) return;
       const problem = `It changed the id ${JSON.stringify(request.id)}`;
       verdict.expect(id === request.id, problem, line);
     },
@@ -84,10 +91,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "utf-8": {
-    spec: {
-      ...must("basic/transports"),
-      "2024-11-05": ["advice", LEGACY_STDIO],
-    },
+    spec: UTF_8,
     fix: "Read and write UTF-8, whatever the locale is.",
     onLine({ notUtf8 }, _, verdict): void {
       if (!notUtf8) return;
@@ -102,10 +106,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "notification": {
-    spec: {
-      ...must("basic#notifications"),
-      "2024-11-05": ["MUST", jsonRpc("4.1")],
-    },
+    spec: NO_RESPONSE,
     fix: "Send no response to a message that has no id.",
     async test(exam, verdict): Promise<void> {
       exam.notify("notifications/mcp-stdio-check/unknown");
@@ -161,7 +162,7 @@ export const WIRE_RULES: Record<string, Rule> = {
   },
 
   "malformed-line": {
-    spec: { modern: ["advice", STDIO], legacy: ["advice", LEGACY_STDIO] },
+    spec: advice(STDIO, LEGACY_STDIO),
     fix: "Respond to a line that is not JSON with error -32700, and read on.",
     async riskyTest(exam, verdict): Promise<void> {
       const junk = "{oops\n";

@@ -1,14 +1,15 @@
 // Runs the steps of each rule of check.ts on one process.
 
-import { type Era, Examination, NoResponse, type Plan } from "./examination.ts";
+import { Examination, NoResponse, type Plan } from "./examination.ts";
 import { CannotCheck, type Verdict } from "../verdicts.ts";
-import { type Rule, sourceOf } from "./rule.ts";
+import { type Era, sourceOf } from "../rule.ts";
+import type { ServerRule } from "./rule.ts";
 import { RULES } from "./rules.ts";
 
 type Step = "afterHandshake" | "test" | "riskyTest" | "onExit";
 
 /** A request that got no response, and the verdict of the rule that sent it. */
-interface Failure {
+interface MissingResponse {
   error: NoResponse;
   verdict: Verdict;
 }
@@ -31,39 +32,39 @@ export async function examine(exam: Examination): Promise<void> {
       rule.watch!(exam, verdict)
     ),
   );
-  const failure = await runUntilFailure("test", exam);
+  const missing = await runSteps("test", exam);
   await exam.program.closeStdin(exam.exitTimeout);
-  judge(failure); // Only now, because its response may have come since.
+  judge(missing); // Only now, because its response may have come since.
   await run("onExit", exam);
 }
 
 /** Runs one step of each rule. */
 export async function run(step: Step, exam: Examination): Promise<void> {
-  judge(await runUntilFailure(step, exam));
+  judge(await runSteps(step, exam));
 }
 
 /** Once a request gets no response, the remaining rules stay unproven. */
-async function runUntilFailure(
+async function runSteps(
   step: Step,
   exam: Examination,
-): Promise<Failure | undefined> {
-  let failure: Failure | undefined;
+): Promise<MissingResponse | undefined> {
+  let missing: MissingResponse | undefined;
   for (const [rule, verdict] of rulesWith(step, exam)) {
     try {
-      if (failure) verdict.unproven();
+      if (missing) verdict.unproven();
       else await rule[step]!(exam, verdict);
     } catch (error) {
       if (!(error instanceof NoResponse)) throw error;
-      failure = { error, verdict };
+      missing = { error, verdict };
     }
   }
-  return failure;
+  return missing;
 }
 
 /** A missing response breaks its rule. A late one does not. */
-function judge(failure?: Failure): void {
-  if (!failure) return;
-  const { error: { message, bytes, overdue }, verdict } = failure;
+function judge(missing?: MissingResponse): void {
+  if (!missing) return;
+  const { error: { message, bytes, overdue }, verdict } = missing;
   if (overdue?.isComplete) {
     throw new CannotCheck(
       `It responded to ${overdue.method} only after the timeout. Raise --timeout`,
@@ -73,7 +74,10 @@ function judge(failure?: Failure): void {
 }
 
 /** The rules of the server's revision that have `step`. */
-function rulesWith(step: keyof Rule, exam: Examination): [Rule, Verdict][] {
+function rulesWith(
+  step: keyof ServerRule,
+  exam: Examination,
+): [ServerRule, Verdict][] {
   return Object.entries(RULES)
     .filter(([, rule]) => rule[step] && sourceOf(rule, exam.revision))
     .map(([name, rule]) => [rule, exam.verdicts.of(name)]);
