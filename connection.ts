@@ -14,45 +14,48 @@
  */
 
 import { type Frame, MessageDecoder } from "./framing.ts";
-import type { BadLine } from "./internal/wire/bad_lines.ts";
-import type { Channel } from "./internal/wire/channel.ts";
-import { closeChannel, endOutput } from "./internal/wire/closing.ts";
-import type {
-  ConnectionLike,
-  IncomingRequest,
-  Outcome,
-  WireSettings,
-} from "./internal/wire/connection_types.ts";
+import { type Report, toError } from "./internal/util/report.ts";
+import {
+  ignore,
+  pace,
+  settlesWithin,
+  TimeoutError,
+} from "./internal/util/wait.ts";
+import {
+  type BadLine,
+  isBadResponse,
+  isBatch,
+} from "./internal/wire/bad_lines.ts";
+import {
+  type Channel,
+  closeChannel,
+  hideSecrets,
+} from "./internal/wire/channel.ts";
 import { Inbox } from "./internal/wire/inbox.ts";
-import type { Line } from "./internal/wire/line_queue.ts";
-import type {
-  JsonObject,
-  Message,
-  NotificationMessage,
-  RequestMessage,
-  ResponseMessage,
+import { itemsOf } from "./internal/wire/json_text.ts";
+import {
+  formatMessage,
+  type JsonObject,
+  type Message,
+  type NotificationMessage,
+  type RequestMessage,
+  type ResponseMessage,
 } from "./internal/wire/message.ts";
-import { Outbox } from "./internal/wire/outbox.ts";
+import { ceilingError, type Line, Outbox } from "./internal/wire/outbox.ts";
+import { Output } from "./internal/wire/output.ts";
 import {
   type CallOptions,
   type PendingRequest,
   PendingRequests,
 } from "./internal/wire/pending.ts";
-import { toError } from "./internal/util/report.ts";
+import * as rpc from "./internal/wire/rpc.ts";
 import {
-  duplicateIdError,
-  isBug,
-  MAX_IN_FLIGHT,
-  receivedError,
-  toErrorObject,
-  tooManyRequestsError,
-} from "./internal/wire/rpc.ts";
-import {
-  Guesses,
-  KEEP_LONG_IDS,
-  wireIdOf,
-} from "./internal/wire/sloppy_peers.ts";
-import { ignore, isTimeout, pace } from "./internal/util/wait.ts";
+  type IncomingRequest,
+  type Outcome,
+  RunningRequests,
+} from "./internal/wire/running.ts";
+import { jsonAfterPrint } from "./internal/wire/sloppy_peers.ts";
+import { StrayLines } from "./internal/wire/stray_lines.ts";
 
 /** What one side does with the lines that a connection cannot settle alone. */
 export interface Role {
@@ -60,7 +63,9 @@ export interface Role {
    * Whether it stops reading while its output is full, which bounds its memory.
    * Only one side may, or each could wait for the other forever.
    */
-  readonly holdsInput: boolean;
+  holdsInput(): boolean;
+  /** Whether the items of a JSON array count as messages. */
+  takesBatches(): boolean;
   /**
    * Returns the result or a promise of it, or throws. If it returns nothing, as
    * for a subscription, the request runs until someone calls `respond`.
@@ -68,112 +73,157 @@ export interface Role {
   onRequest(request: IncomingRequest): Outcome | undefined;
   /** Gets each notification, except progress for a request of ours. */
   onNotification(notification: NotificationMessage): void;
-  /** Gets a response for which no request is waiting. */
-  onUnmatchedResponse(response: ResponseMessage, line: string): void;
-  /** Gets a line that is not a message. `isCut` marks one that EOF cut short. */
-  onBadLine(bad: BadLine, isCut: boolean): void;
+  /** Gets a response for which no request waits. `isLate` if one once did. */
+  onUnmatchedResponse?(response: ResponseMessage, isLate: boolean): void;
+  /** Gets a line that is not a message. Returns whether to send an error for it. */
+  onBadLine(bad: BadLine): boolean;
 }
 
-/** JSON-RPC in both directions, over one channel. It starts reading at once. */
-export class Connection implements ConnectionLike {
-  readonly channel: Channel;
-  /** Reads the channel. */
-  readonly inbox: Inbox;
-  /** Writes the channel: whole lines, in order. */
-  readonly outbox: Outbox;
-  /** The requests that we sent, by id, until their responses come. */
-  readonly pending: PendingRequests;
-  /**
-   * Likely responses from a sloppy peer, such as one inside a line of text. They
-   * are used only in place of a failure. A port can do without them.
-   */
-  readonly guesses: Guesses;
-  /** Resolves at EOF, after the last line, or with the error of a read. */
-  readonly inputEnded: Promise<unknown>;
-  /** Resolves at EOF, a failed write, the other process's exit, or `close`. */
-  readonly interrupted: Promise<unknown>;
+/** The options of a connection. None of its callbacks throws. */
+interface Settings {
+  maxMessageBytes?: number;
+  maxInFlight?: number;
+  tap?(direction: "in" | "out", line: string): void;
+  /** Gets each error that has no caller to reject. */
+  report: Report;
+}
 
-  readonly #settings: WireSettings;
+/** How far a connection has closed. It only moves down this list. */
+const State = {
+  open: 0,
+  /** EOF has come, a write has failed, or the other process has exited. */
+  interrupted: 1,
+  /** `finish` was called: running requests go on, and new ones are refused. */
+  finishing: 2,
+  /** `close` was called: no request runs or waits, and no more lines are queued. */
+  closing: 3,
+} as const;
+
+/** JSON-RPC in both directions, over one channel. It starts reading at once. */
+export class Connection {
+  readonly #settings: Settings;
   readonly #role: Role;
-  /** The requests that arrived, by id, until we respond. */
-  readonly #running = new Map<unknown, IncomingRequest>();
+  readonly #inbox: Inbox;
+  readonly #outbox: Outbox;
+  readonly #output: Output;
+  /** The requests that we sent, and those that arrived, until their responses. */
+  readonly #pending: PendingRequests;
+  readonly #running = new RunningRequests();
+  readonly #stray: StrayLines;
+  #state: number = State.open;
+  readonly #interrupted = Promise.withResolvers<unknown>();
   readonly #closing = new AbortController();
   readonly #closed = Promise.withResolvers<void>();
-  #lastId = 0;
-  #isInterrupted = false;
-  #requestsEnded?: { reason: unknown };
-  #idle?: PromiseWithResolvers<void>;
 
-  constructor(channel: Channel, settings: WireSettings, role: Role) {
-    const { maxMessageBytes, report } = settings;
-    // A JavaScript number cannot hold a 64-bit id, so those need a workaround.
-    const limits = { maxMessageBytes, [KEEP_LONG_IDS]: true };
-    const decoder = new MessageDecoder(limits);
+  readonly channel: Channel;
+  /** Resolves at EOF, after the last line, or with the error of a read. */
+  readonly inputEnded: Promise<unknown>;
+  /** Resolves when nothing more can be written, with the error of the write. */
+  readonly outputEnded: Promise<unknown>;
+  /** Resolves when the state leaves `open`, with the cause if there is one. */
+  readonly interrupted: Promise<unknown> = this.#interrupted.promise;
+  /** Aborts when `close` is called, with its reason. */
+  readonly closeSignal: AbortSignal = this.#closing.signal;
+  /** Resolves when `close` is done. */
+  readonly closed: Promise<void> = this.#closed.promise;
+
+  constructor(channel: Channel, settings: Settings, role: Role) {
+    const { maxMessageBytes, report, tap } = settings;
+    const decoder = new MessageDecoder({ maxMessageBytes });
     this.channel = channel;
     this.#settings = settings;
     this.#role = role;
-    this.outbox = new Outbox(channel.writable, settings);
-    this.inbox = new Inbox(channel, report);
-    // The table calls back when a request's signal aborts or its timeout passes.
-    this.pending = new PendingRequests(
-      (id, why) => this.#cancel(id, why),
+    this.#outbox = new Outbox(tap);
+    this.#output = new Output(channel, this.#outbox, report);
+    this.#inbox = new Inbox(channel, report);
+    this.#stray = new StrayLines(channel);
+    this.#pending = new PendingRequests(
+      this.cancel.bind(this),
+      this.#stray,
       report,
     );
-    this.guesses = new Guesses({
-      get: (id) => {
-        const request = this.pending.get(id);
-        return request?.options.isEndless ? undefined : request;
-      },
-      settle: (response) => this.#settle(response),
-    });
-    this.inputEnded = this.#read(decoder).catch((error) => error);
 
-    const signs = [this.inputEnded, this.outbox.broken, this.closed];
-    if (channel.status) signs.push(channel.status.then(ignore));
-    this.interrupted = Promise.race(signs).catch((error) => error)
-      .finally(() => this.#isInterrupted = true);
+    this.inputEnded = this.#read(decoder).catch((error) => error);
+    this.outputEnded = this.#output.ended;
+    const interrupt = (why: unknown) => this.#advance(State.interrupted, why);
+    this.inputEnded.then(interrupt);
+    this.outputEnded.then(interrupt);
+    channel.status?.then(ignore).then(interrupt, interrupt);
   }
 
   // Writing a line
 
-  /**
-   * Queues a message, or throws if it has no JSON form. The outbox writes the
-   * bytes that `encodeMessage` would give: the JSON, then LF.
-   */
-  send(message: Message): Line {
-    return this.outbox.add(message);
+  /** Queues a message as one line, or throws if it has no exact JSON form. */
+  send(message: Message, isNotification = false): Line {
+    const line = this.#outbox.add(formatMessage(message), isNotification);
+    if (this.#state === State.closing) this.#outbox.withdraw(line);
+    else this.#output.loop ??= this.#write();
+    return line;
   }
 
-  /** Queues a notification, and counts it, so that a close can say if it was lost. */
-  notify(method: string, params?: JsonObject): Line {
-    return this.outbox.count(this.send({ jsonrpc: "2.0", method, params }));
+  /** One loop writes, so lines never mix. The outbox gives their bytes and LFs. */
+  async #write(): Promise<void> {
+    await undefined; // Lets the rest of this turn's lines join the first write.
+    try {
+      while (!this.#outbox.isEmpty) {
+        await this.#output.write(this.#outbox.take(this.#output.writeSize));
+        this.#outbox.confirm();
+        if (!this.#outbox.isEmpty) await pace();
+      }
+    } catch (error) {
+      this.#output.fail(error);
+    }
+    this.#output.loop = undefined;
+  }
+
+  /** Writes what is queued if the pipe has room, for a sender that may not yield. */
+  writeNow(): void {
+    this.#output.writeNow();
+  }
+
+  /** Queues a notification, or throws if too much is unwritten. */
+  notify(method: string, params?: JsonObject): void {
+    this.#outbox.checkRoomFor(method);
+    this.send({ jsonrpc: "2.0", method, params }, true);
+  }
+
+  /** Whether so much is unwritten that senders should wait for `room`. */
+  get isFull(): boolean {
+    return this.#outbox.isFull;
+  }
+
+  /** Resolves when the output is not full, at `close`, or when `signal` aborts. */
+  room(signal: AbortSignal = this.closeSignal): Promise<void> {
+    return this.#outbox.room(signal, this.closeSignal);
   }
 
   // Reading a line
 
   async #read(decoder: MessageDecoder): Promise<void> {
     for (let isEof = false; !isEof;) {
-      const bytes = await this.inbox.read();
+      const bytes = await this.#inbox.read();
       isEof = bytes === undefined;
-      // The decoder is called directly: through its stream, a burst is 44% slower.
       for (const frame of bytes ? decoder.push(bytes) : decoder.flush()) {
-        if (this.inbox.isDiscarding) break;
         this.#settings.tap?.("in", frame.line);
-        if (this.#shouldHold(frame)) await this.inbox.holdFor(this.outbox);
-        this.#receive(frame, isEof);
-        const turn = pace(); // A flood of lines must not stop the timers.
-        if (turn) await turn;
+        for (const item of frame.ok ? [frame] : this.#unpack(frame)) {
+          if (this.#shouldHold(item)) await this.#hold();
+          this.#receive(item, isEof);
+          const turn = pace(); // A flood of lines must not stop the timers.
+          if (turn) await turn;
+        }
       }
     }
   }
 
+  /** The items of a batch, where the role takes one. Otherwise the line itself. */
+  *#unpack(bad: BadLine): Generator<Frame> {
+    if (!isBatch(bad) || !this.#role.takesBatches()) return yield bad;
+    for (const item of itemsOf(bad.line)) yield decodeLine(item);
+  }
+
   /** Each line is a bad line, a response, a request or a notification. */
-  #receive(frame: Frame, isCut: boolean): void {
-    if (!frame.ok) {
-      this.inbox.shrinkNextPiece(); // Junk is slow to decode.
-      this.#settings.report(frame.error);
-      return this.#role.onBadLine(frame, isCut);
-    }
+  #receive(frame: Frame, isAtEof: boolean): void {
+    if (!frame.ok) return this.#receiveBadLine(frame, isAtEof);
     const { message, line } = frame;
     if (!("method" in message)) this.#receiveResponse(message, line);
     else if ("id" in message) this.#receiveRequest(message, line);
@@ -183,11 +233,28 @@ export class Connection implements ConnectionLike {
   #receiveNotification(notification: NotificationMessage): void {
     const { method, params = {} } = notification;
     if (method === "notifications/progress") {
-      if (this.pending.progress(params)) return;
+      if (this.#pending.progress(params)) return;
     } else if (method === "notifications/cancelled") {
       this.abortHandler(params.requestId, params.reason);
     }
     this.#role.onNotification(notification);
+  }
+
+  #receiveBadLine(bad: BadLine, isAtEof: boolean): void {
+    this.#inbox.shrinkNextPiece();
+    const error = this.#stray.addBadLine(bad);
+    this.#settings.report(error);
+    // The one pardon: a response behind an unfinished print, `working...{...}`.
+    const json = jsonAfterPrint(bad);
+    const rest = json === undefined ? bad : decodeLine(json);
+    if (rest.ok && !("method" in rest.message) && this.#settle(rest.message)) {
+      return;
+    }
+    // A broken response fails its request, unless the sender died in mid-line.
+    // Then that death is the error.
+    if (isBadResponse(bad) && !isAtEof && this.reject(error.id, error)) return;
+    if (!this.#role.onBadLine(bad)) return;
+    this.send({ jsonrpc: "2.0", id: error.id, error: rpc.badLineError(error) });
   }
 
   /**
@@ -196,10 +263,30 @@ export class Connection implements ConnectionLike {
    * those that are done can queue their results, which may fill the outbox.
    */
   #shouldHold(frame: Frame): boolean {
-    if (!this.outbox.isFull && this.#running.size === 0) return false;
-    if (!this.#role.holdsInput) return false;
+    if (!this.#outbox.isFull && this.#running.size === 0) return false;
+    if (!this.#role.holdsInput()) return false;
     if (!frame.ok) return !frame.error.isResponse;
     return "method" in frame.message && "id" in frame.message;
+  }
+
+  /** Waits for room. A peer that has sent EOF may be gone, so then it must read. */
+  #hold(): Promise<void> {
+    if (this.isFull) {
+      this.#inbox.findsEofAhead(() => this.isFull)
+        .then((isEof) => isEof ? this.#output.drain() : undefined);
+    }
+    return this.room();
+  }
+
+  /** Resolves when all that the other side has written so far is handled. */
+  readRest(): Promise<void> {
+    return this.#inbox.readRest(this.inputEnded);
+  }
+
+  /** What has come that made no sense, for the error of a failed handshake. */
+  get strayOutput(): { quoted: string; unfinishedLine: string } {
+    const unfinishedLine = this.#inbox.unfinishedLine();
+    return { quoted: this.#stray.quoteSince(0), unfinishedLine };
   }
 
   // Requests that we send
@@ -211,35 +298,46 @@ export class Connection implements ConnectionLike {
     options: CallOptions,
   ): PendingRequest {
     options.signal?.throwIfAborted();
-    if (this.#requestsEnded) throw this.#requestsEnded.reason;
-    this.outbox.checkRoomFor(method);
-    const id = ++this.#lastId;
-    params = this.pending.withProgressToken(id, params, options);
+    if (this.#state === State.closing) throw this.closeSignal.reason;
+    this.#outbox.checkRoomFor(method);
+    const id = options.id ?? this.#pending.newId();
+    params = this.#pending.withProgressToken(id, params, options);
     const line = this.send({ jsonrpc: "2.0", id, method, params });
-    return this.pending.add(id, method, params, line, options);
+    return this.#pending.add({ id, method, params, options, line });
   }
 
-  /** Whether this id is one that we gave out. A response can cross its cancellation. */
-  hasSent(id: unknown): boolean {
-    return typeof id === "number" && id >= 1 && id <= this.#lastId;
+  /** The requests that wait for a response. */
+  get waiting(): PendingRequest[] {
+    return this.#pending.all();
   }
 
-  #receiveResponse(given: ResponseMessage, line: string): void {
-    const response = this.guesses.withNumericId(given, this.#lastId);
-    if (!this.#settle(response)) this.#role.onUnmatchedResponse(response, line);
+  /** Stops the timeouts of the requests that now wait, until the result is called. */
+  pauseTimeouts(): () => void {
+    return this.#pending.pauseTimeouts();
+  }
+
+  #receiveResponse(response: ResponseMessage, line: string): void {
+    if (this.#settle(response)) return;
+    // A response can cross its request's cancellation. That is no error.
+    const isLate = this.#pending.wasIssued(response.id);
+    if (!isLate) this.#settings.report(this.#stray.addResponse(line));
+    this.#role.onUnmatchedResponse?.(response, isLate);
   }
 
   /** A response finds its request by id, so responses may come in any order. */
   #settle(response: ResponseMessage): boolean {
-    const request = this.pending.take(response.id);
+    const request = this.#pending.takeFor(response.id);
     if ("result" in response) request?.resolve(response.result);
-    else request?.reject(receivedError(response.error));
+    else {
+      const message = hideSecrets(this.channel, response.error.message);
+      request?.reject(rpc.receivedError({ ...response.error, message }));
+    }
     return request !== undefined;
   }
 
   /** Rejects a request, and sends nothing. Returns whether it was waiting. */
   reject(id: unknown, reason: unknown): boolean {
-    const request = this.pending.take(id);
+    const request = this.#pending.take(id);
     request?.reject(reason);
     return request !== undefined;
   }
@@ -247,46 +345,40 @@ export class Connection implements ConnectionLike {
   /**
    * Gives up on a request, as when its signal aborts or its timeout passes. It
    * rejects at once, and the other side is sent `notifications/cancelled`.
+   * Returns whether it was waiting.
    */
-  #cancel(id: number, reason: unknown): void {
-    if (isTimeout(reason) && this.guesses.use(id)) return;
-    const request = this.pending.take(id);
-    if (!request) return;
-    request.reject(reason);
+  cancel(
+    id: unknown,
+    reason: unknown,
+    isOurs = reason instanceof TimeoutError,
+  ): boolean {
+    const request = this.#pending.take(id);
+    if (!request) return false;
+    // An error of ours quotes the bad lines. A signal's reason stays as it is.
+    request.reject(
+      isOurs ? this.#pending.explain(request, toError(reason)) : reason,
+    );
     // A request that has not begun to leave is not sent at all.
-    if (this.outbox.withdraw(request.line)) return;
-    if (request.options.isUncancellable) return;
-    this.send({
-      jsonrpc: "2.0",
-      method: "notifications/cancelled",
-      params: { requestId: id, reason: toError(reason).message },
-    });
-  }
-
-  /** Cancels each request that waits, and refuses new ones. */
-  endRequests(reason: unknown): void {
-    this.#requestsEnded ??= { reason };
-    for (const { id } of this.pending.all()) this.#cancel(id, reason);
-    this.pending.stopTimer();
+    if (this.#outbox.withdraw(request.line)) return true;
+    if (request.options.isHandshake) return true;
+    const params = { requestId: id, reason: toError(reason).message };
+    this.send({ jsonrpc: "2.0", method: "notifications/cancelled", params });
+    return true;
   }
 
   // Requests that arrive
 
   /** Nothing waits for a handler, so requests run side by side. */
   #receiveRequest(message: RequestMessage, line: string): void {
-    const { maxInFlight = MAX_IN_FLIGHT } = this.#settings;
-    const { id, method, params = {} } = message;
-    const wireId = wireIdOf(message); // The same as `id`, unless that has 64 bits.
-    this.outbox.boundResponses(); // Against a peer that asks and never reads.
-    if (this.#running.has(id) || this.#running.size >= maxInFlight) {
-      const error = this.#running.has(id)
-        ? duplicateIdError()
-        : tooManyRequestsError(maxInFlight);
-      return void this.send({ jsonrpc: "2.0", id: wireId, error });
+    if (this.#state === State.closing) return;
+    // A response is never refused, so a peer that asks and never reads is cut off.
+    if (this.#outbox.isPastCeiling) {
+      return this.#output.fail(ceilingError("a response"));
     }
-    const controller = new AbortController();
-    const request = { id, wireId, method, params, message, line, controller };
-    this.#running.set(id, request);
+    const error = this.#refusalOf(message);
+    if (error) return void this.send({ jsonrpc: "2.0", id: message.id, error });
+
+    const request = this.#running.add(message, line);
     try {
       const outcome = this.#role.onRequest(request);
       if (outcome instanceof Promise) {
@@ -300,6 +392,15 @@ export class Connection implements ConnectionLike {
     }
   }
 
+  #refusalOf({ id }: RequestMessage): rpc.ErrorObject | undefined {
+    const { maxInFlight = rpc.MAX_IN_FLIGHT } = this.#settings;
+    if (this.#running.get(id)) return rpc.DUPLICATE_ID;
+    if (this.#state === State.finishing) return rpc.SHUTTING_DOWN;
+    if (this.#running.size >= maxInFlight) {
+      return rpc.tooManyRequests(maxInFlight);
+    }
+  }
+
   /** False after a request's response or cancellation: nothing more is sent for it. */
   isRunning(request: IncomingRequest): boolean {
     return this.#running.get(request.id) === request;
@@ -309,36 +410,30 @@ export class Connection implements ConnectionLike {
   respond(request: IncomingRequest, result: JsonObject): void {
     if (!this.isRunning(request)) return;
     try {
-      this.send({ jsonrpc: "2.0", id: request.wireId, result });
-      this.finish(request.id);
+      this.send({ jsonrpc: "2.0", id: request.id, result });
+      this.#running.take(request.id);
     } catch (unsendable) {
       this.#respondWithError(request, unsendable);
     }
   }
 
   #respondWithError(request: IncomingRequest, thrown: unknown): void {
-    const { id, wireId, method, controller } = request;
-    if (isBug(thrown, controller.signal)) {
+    const { id, method, controller } = request;
+    if (rpc.isBug(thrown, controller.signal)) {
       this.#settings.report(thrown, `the handler for "${method}"`);
     }
     if (!this.isRunning(request)) return;
     try {
-      this.send({ jsonrpc: "2.0", id: wireId, error: toErrorObject(thrown) });
-      this.finish(id);
+      this.send({ jsonrpc: "2.0", id, error: rpc.toErrorObject(thrown) });
+      this.#running.take(id);
     } catch (unsendable) {
       this.#respondWithError(request, new Error(toError(unsendable).message));
     }
   }
 
-  /** Takes a request off the running ones, and returns it if it was one. */
-  finish(id: unknown): IncomingRequest | undefined {
-    const request = this.#running.get(id);
-    this.#running.delete(id);
-    if (this.#idle && this.#running.size === 0) {
-      this.#idle.resolve();
-      this.#idle = undefined;
-    }
-    return request;
+  /** Stops counting a request as running, for a role that responds through `send`. */
+  forget(id: unknown): void {
+    this.#running.take(id);
   }
 
   /**
@@ -346,61 +441,79 @@ export class Connection implements ConnectionLike {
    * the request gets no response. An id that is unknown or done is ignored.
    */
   abortHandler(id: unknown, reason?: unknown): void {
-    const message = typeof reason === "string" ? reason : "Request cancelled";
-    this.finish(id)?.controller.abort(new DOMException(message, "AbortError"));
+    const text = typeof reason === "string" ? reason : "Request cancelled";
+    this.#running.take(id)?.controller.abort(
+      new DOMException(text, "AbortError"),
+    );
   }
 
-  /** Aborts every running handler. With `code`, each request gets that error. */
-  abortHandlers(message: string, code?: number): void {
-    const requests = [...this.#running.values()];
-    for (const { id, wireId } of requests) {
-      this.finish(id);
-      if (code === undefined) continue;
-      this.send({ jsonrpc: "2.0", id: wireId, error: { code, message } });
-    }
-    const reason = new DOMException(message, "AbortError");
-    for (const { controller } of requests) controller.abort(reason);
-  }
+  // Closing
 
-  /** Resolves when no request is running. */
-  idle(): Promise<void> {
-    if (this.#running.size === 0) return Promise.resolve();
-    return (this.#idle ??= Promise.withResolvers()).promise;
+  /** The one place that changes the state. */
+  #advance(state: number, cause?: unknown): void {
+    this.#state = Math.max(this.#state, state);
+    this.#interrupted.resolve(cause);
+    if (state === State.closing) this.#closing.abort(cause);
   }
-
-  // Closing. A connection is open until it is `interrupted`. Its owner then calls
-  // `close`, which aborts `closeSignal` at once and resolves `closed` at the end.
 
   /** False from the first sign that the connection is ending. */
   get isOpen(): boolean {
-    return !this.#isInterrupted && !this.closeSignal.aborted;
+    return this.#state === State.open;
   }
 
-  /** Aborts when `close` is called, with its reason. */
-  get closeSignal(): AbortSignal {
-    return this.#closing.signal;
-  }
-
-  /** Resolves when `close` is done. */
-  get closed(): Promise<void> {
-    return this.#closed.promise;
+  /**
+   * Closes without loss. Running requests get `gracePeriod`, unless `cutShort`
+   * resolves first, and then an error response. All output is written, unless its
+   * reader stalls. Returns whether a write failed, which it reports.
+   */
+  async finish(
+    reason: Error,
+    gracePeriod: number,
+    ...cutShort: Promise<unknown>[]
+  ): Promise<boolean> {
+    this.#advance(State.finishing);
+    const waits = [this.#running.idle(), this.outputEnded, ...cutShort];
+    await settlesWithin(gracePeriod, Promise.race(waits));
+    for (const { id } of this.#running.all()) {
+      this.send({ jsonrpc: "2.0", id, error: rpc.SHUTTING_DOWN });
+      this.abortHandler(id, rpc.SHUTTING_DOWN.message);
+    }
+    await this.close(reason);
+    return await this.#output.reportFailure();
   }
 
   /** Ends the requests in both directions, and then the channel. */
-  close(reason: unknown): Promise<void> {
-    if (this.closeSignal.aborted) return this.closed;
-    this.endRequests(reason);
-    this.#closing.abort(reason);
-    this.abortHandlers("Connection closed");
-    this.#closed.resolve(this.#closeChannel());
+  close(reason: Error): Promise<void> {
+    const state = this.#state;
+    if (state === State.closing) return this.closed;
+    for (const { id } of this.waiting) this.cancel(id, reason, true);
+    this.#pending.stopTimers();
+    this.#advance(State.closing, reason);
+    for (const { id } of this.#running.all()) {
+      this.abortHandler(id, "Connection closed");
+    }
+    this.#closed.resolve(this.#closeChannel(state));
     return this.closed;
   }
 
-  async #closeChannel(): Promise<void> {
-    // Reading goes on meanwhile, or the other side could block in a write.
-    await endOutput(this.channel, this.outbox, this.inputEnded);
+  /** Reading goes on to the end, or the other side could block in a write. */
+  async #closeChannel(from: number): Promise<void> {
+    // Closing a process lets the writes go on, for a time that its owner chose.
+    // Closing any other channel would cut them off.
+    const wouldLose = !this.channel.status &&
+      this.#outbox.unsentNotifications > 0;
+    if (from === State.interrupted) this.#outbox.clear(); // Its reader is gone.
+    else if (from === State.finishing || wouldLose) await this.#output.drain();
+    await this.#output.sendEof(this.inputEnded);
     await closeChannel(this.channel, this.#settings.report);
-    this.inbox.cancel();
+    this.#inbox.cancel();
     await this.inputEnded;
+    if (from !== State.finishing) this.#output.reportUnsent();
   }
+}
+
+/** The frame of a part of a line, which has passed the limit on size. */
+function decodeLine(text: string): Frame {
+  const decoder = new MessageDecoder({ maxMessageBytes: Infinity });
+  return decoder.push(new TextEncoder().encode(`${text}\n`))[0];
 }

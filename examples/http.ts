@@ -32,6 +32,7 @@ function toContext({ mcpReq, http }: ServerContext): Context {
     ),
     clientCapabilities: Object(envelope[CLIENT_CAPABILITIES_META_KEY]),
     notify,
+    log: (level, data) => notify("notifications/message", { level, data }),
     progress(progress): void {
       if (progressToken === undefined) return;
       notify("notifications/progress", { ...progress, progressToken })

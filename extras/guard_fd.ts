@@ -57,6 +57,7 @@ const SYMBOLS = {
     optional: true,
   },
   open: { parameters: ["buffer", "i32"], result: "i32" },
+  fflush: { parameters: ["pointer"], result: "i32" },
   close: { parameters: ["i32"], result: "i32" },
   read: { ...TRANSFER, nonblocking: true },
   write: { ...TRANSFER, nonblocking: true },
@@ -164,10 +165,13 @@ function moveDescriptors(stdio: Stdio): void {
     await transfer(libc, "read", input, buffer) || null;
   stdio.write = (bytes) => transfer(libc, "write", output, bytes);
   // `deno run --watch` runs the new code in this process, which moves them again.
+  // So those that are still open go back.
+  const moved = [input, output].map((fd) => ({ fd, file: identify(libc, fd) }));
   addEventListener("unload", () => {
-    if (!stdio.mayReload) return;
-    libc.dup2(input, 0);
-    libc.dup2(output, 1);
+    libc.fflush(null); // What native code has printed must still go to stderr.
+    for (const [home, { fd, file }] of moved.entries()) {
+      if (identify(libc, fd) === file) libc.dup2(fd, home);
+    }
   });
 }
 

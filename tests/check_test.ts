@@ -229,7 +229,7 @@ processTest(
 processTest("check says why a server cannot be checked", async () => {
   const impatient = ["--timeout", "1500"];
   const cases = [
-    [rogue("no-key"), "code 3. Its stderr ended:\nAPI_KEY is missing", []],
+    [rogue("no-key"), "code 3. Its stderr:\nAPI_KEY is missing", []],
     [rogue("mute"), "Does it flush stdout", impatient],
     [ruleBreaker(LEGACY, "lacks-tools/call"), "--call failed", SLOW_CALL],
     [ruleBreaker(LEGACY), "Unknown tool", ["--call", "elicit", "{}"]],

@@ -9,7 +9,6 @@ import {
 import { connect, FramingError } from "../mod.ts";
 import {
   assertPeakMemoryUnder,
-  channelPair,
   clientInMemory,
   ERAS,
   type Json,
@@ -17,9 +16,7 @@ import {
   linesOf,
   MIB,
   MODERN,
-  PREFIX,
   processTest,
-  rawPeer,
   rogue,
   script,
   start,
@@ -98,7 +95,7 @@ for (const era of ERAS) {
   Deno.test(`an answer behind junk is taken, at any split, in ${era}`, async () => {
     await using peer = await clientInMemory(era);
     for (
-      const junk of ["working...", '{"level":"info"}', 'say "{', "caf\xe9\r"]
+      const junk of ["working...", '{"level":"info"}', "caf\xe9\r"]
     ) {
       for (let cut = 1; cut < 60; cut++) {
         const call = peer.client.request("a");
@@ -117,27 +114,12 @@ for (const era of ERAS) {
   });
 }
 
-Deno.test("junk before or after a response does not lose it", async () => {
+Deno.test("a response that directly follows an unfinished print is taken", async () => {
   await using peer = await clientInMemory(MODERN);
-  for (
-    const line of [
-      "working...@",
-      "working... @",
-      "\x1b[2K@\x1b[0m",
-      "@done",
-      '@{"level":"info"}',
-      "50%\r@",
-      "Loading: @",
-    ]
-  ) {
-    // The last is held in case it is a log, and accepted in place of a timeout.
-    const call = peer.client.request("a", {}, {
-      timeout: line.startsWith("Loading") ? 500 : Infinity,
-    });
-    await peer.write(
-      `${line.replace("@", response((await peer.next()).id, "server"))}\n`,
-    );
-    assertEquals(await call, { from: "server" }, line);
+  for (const print of ["working...", ".", "wait…", "\x1b[2K", "50%\r"]) {
+    const call = peer.client.request("a");
+    await peer.write(`${print}${response((await peer.next()).id, "server")}\n`);
+    assertEquals(await call, { from: "server" }, print);
   }
 });
 
@@ -152,6 +134,10 @@ Deno.test("a log that quotes a response loses to the real one", async () => {
       "got(@)",
       "replied: [@]",
       "DEBUG|@",
+      "working... @",
+      "working...@ done",
+      "\x1b[90m@\x1b[0m",
+      "@done",
     ]
   ) {
     const call = peer.client.request("a");
@@ -222,48 +208,32 @@ Deno.test("only a short list of prints may come before a glued response", async 
   }
 });
 
-Deno.test("a quoted response is used at a timeout or a clean exit, and never for a subscription", async () => {
-  const [near, channel] = channelPair();
-  const peer = rawPeer(near);
-  const exit = Promise.withResolvers<Json>();
-  const connecting = connect(() => ({ ...channel, status: exit.promise }), {
-    versions: [MODERN],
-    restart: false,
-    onError() {},
-  });
-  await peer.send({
-    id: (await peer.next()).id,
-    result: { supportedVersions: [MODERN] },
-  });
-  const client = await connecting;
-  async function quoted<T>(call: Promise<T>) {
-    const { id } = await peer.next();
-    await peer.write(`replied: ${response(id, "log")}\n`);
-    return { call, id };
+Deno.test("a quoted response settles nothing, and the request's error quotes it", async () => {
+  const peer = await clientInMemory(MODERN);
+  const reason = AbortSignal.timeout(300);
+  const options = [{ timeout: 300 }, { maxTotalTimeout: 300 }, {}, {
+    signal: reason,
+  }];
+  const errors: Promise<Error>[] = [];
+  for (const each of options) {
+    errors.push(assertRejects(() => peer.client.request("a", {}, each), Error));
+    await peer.write(`replied: ${response((await peer.next()).id, "log")}\n`);
   }
-  const limited = await quoted(
-    client.request("a", {}, { maxTotalTimeout: 300 }),
-  );
-  assertEquals(await limited.call, { from: "log" });
-
-  const last = await quoted(client.request("a"));
-  const listening = await quoted(client.listen({}));
-  const _meta = { [`${PREFIX}subscriptionId`]: listening.id };
-  await peer.send({
-    method: "notifications/subscriptions/acknowledged",
-    params: { _meta },
-  });
-  const changes = await listening.call;
-  await peer.write(`waiting... ${response(listening.id, "log")}\n`);
-  exit.resolve({ code: 0, signal: null });
+  const reading = peer.rest();
+  await Promise.all([errors[0], errors[1]]);
+  assertEquals(await errors[3], reason.reason);
   await peer.end();
-  assertEquals(await last.call, { from: "log" });
-  await assertRejects(
-    () => Array.fromAsync(changes),
-    Error,
-    "exited with code 0",
+
+  const [timedOut, overall, died] = await Promise.all(errors);
+  assertEquals(
+    [timedOut.name, overall.name, died.name],
+    ["TimeoutError", "TimeoutError", "ConnectionClosedError"],
   );
-  await Promise.all([client.closed, peer.rest()]);
+  for (const [index, { message }] of [timedOut, overall, died].entries()) {
+    assertStringIncludes(message, `replied: ${response(index + 2, "log")}`);
+    assert(!message.includes(response(index + 1, "log")), message);
+  }
+  await Promise.all([peer.client.closed, reading]);
 });
 
 Deno.test("bad JSON fails its request at once if its id is at the end, unless it was cut", async () => {

@@ -146,14 +146,14 @@ Deno.test("an absent resultType is complete, and an unknown one is invalid", asy
 Deno.test("bad arguments reject, and the connection carries on", async () => {
   await using ends = await clientAndServer(MODERN, { handlers: { echo } });
   const { client } = ends;
-  await assertRejects(() => client.request("echo", { value: 1n }), TypeError);
+  await assertRejects(() => client.request("echo", { value: NaN }), TypeError);
   await assertRejects(() => client.request("echo", []), TypeError, "Array");
   await assertRejects(
     () => client.request("echo", {}, { timeout: NaN }),
     RangeError,
     "timeout",
   );
-  await assertRejects(() => client.notify("a", { value: 1n }), TypeError);
+  await assertRejects(() => client.notify("a", { value: NaN }), TypeError);
   await assertRejects(
     () => client.listen({ resourceSubscriptions: "a" as Json }),
     TypeError,

@@ -1,7 +1,7 @@
 // Which variables a server inherits, and with which permission.
 
-import { assert, assertEquals } from "@std/assert";
-import { INHERITED_ENV } from "../mod.ts";
+import { assertEquals } from "@std/assert";
+import { connect, INHERITED_ENV } from "../mod.ts";
 import {
   inlineScript,
   type Json,
@@ -9,6 +9,8 @@ import {
   processTest,
   rogue,
   stdoutOf,
+  tempFolder,
+  windowsTest,
 } from "./helpers.ts";
 
 const ENV = {
@@ -57,17 +59,11 @@ processTest(
   },
 );
 
-processTest(
-  "a proxy with a password is passed on when it is named",
-  async () => {
-    assert(
-      (await inherited([...INHERITED_ENV, "HTTP_PROXY"])).includes(
-        "HTTP_PROXY",
-      ),
-    );
-    assertEquals(await inherited(["SYSTEMROOT", "HTTP_PROXY"]), ["HTTP_PROXY"]);
-  },
-);
+processTest("a proxy with a password is passed on only in env", async () => {
+  assertEquals(await inherited(["HTTP_PROXY", "MY_KEY"]), ["MY_KEY"]);
+  const env = { HTTP_PROXY: ENV.HTTP_PROXY };
+  assertEquals(await inherited([], "--allow-env", env), ["HTTP_PROXY"]);
+});
 
 processTest("permission for only the basic variables is enough", async () => {
   const basic = INHERITED_ENV.slice(0, INHERITED_ENV.indexOf("ALL_PROXY"));
@@ -85,5 +81,30 @@ posixTest(
       https_proxy: "http://other.invalid:1",
     });
     assertEquals(names, ["NO_PROXY", "SSL_CERT_DIR", "DISPLAY"]);
+  },
+);
+
+posixTest("a server's PWD agrees with its cwd", "PWD", async () => {
+  using folder = tempFolder();
+  for (const inheritEnv of [undefined, true]) {
+    const cwd = `${folder.path}/./`;
+    await using client = await connect({ ...rogue(), cwd, inheritEnv });
+    assertEquals((await client.request<Json>("env")).env.PWD, folder.path);
+  }
+});
+
+windowsTest(
+  "a server gets the system's folders, and always SYSTEMROOT",
+  async () => {
+    const names = ["PROGRAMFILES(X86)", "PROGRAMW6432", "WINDIR", "SYSTEMROOT"];
+    for (const inheritEnv of [undefined, false, ["PATH"]]) {
+      await using client = await connect({ ...rogue(), inheritEnv });
+      const { env } = await client.request<Json>("env");
+      const given = Object.keys(env).map((name) => name.toUpperCase());
+      assertEquals(
+        names.filter((name) => given.includes(name)),
+        inheritEnv === undefined ? names : ["SYSTEMROOT"],
+      );
+    }
   },
 );

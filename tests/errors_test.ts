@@ -48,9 +48,10 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
   cycle.self = cycle;
   const boom = new Error("boom");
   const bad: Json[] = [
-    ...[boom, "text", null, Object.create(null), new RpcError(1, "no", 1n)].map(
-      (thrown) => () => Promise.reject(thrown),
-    ),
+    ...[boom, "text", null, Object.create(null), new RpcError(1, "no", NaN)]
+      .map(
+        (thrown) => () => Promise.reject(thrown),
+      ),
     ...[
       undefined,
       null,
@@ -60,7 +61,7 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
       new Map(),
       { toJSON: () => 1 },
       cycle,
-      { n: 1n },
+      { n: NaN },
       {
         resultType: "odd",
       },
@@ -80,10 +81,10 @@ Deno.test("whatever a handler throws or returns, only its own request fails", as
 });
 
 processTest(
-  "a handler that throws or returns a BigInt gets -32603",
+  "a handler that throws or returns NaN gets -32603",
   async () => {
     const server = openServer();
-    for (const method of ["throw", "bigint"]) {
+    for (const method of ["throw", "notJson"]) {
       assertEquals(
         (await server.ask(request(1, method))).error.code,
         -32603,
@@ -145,7 +146,7 @@ for (const era of ERAS) {
     // A cycle behind a long string is the kind that can exhaust the memory.
     const cycle: Json = JSON.parse(JSON.stringify({ text: "x".repeat(2000) }));
     cycle.self = cycle;
-    const bad = [{ level: "info", data: 1n }, { level: "info", data: cycle }, {
+    const bad = [{ level: "info", data: NaN }, { level: "info", data: cycle }, {
       level: "warn",
       data: 1,
     }];
@@ -158,7 +159,8 @@ for (const era of ERAS) {
       },
     }, { logLevel: "debug" });
     for (
-      const [n, cause] of ["BigInt", "circular", "only the levels"].entries()
+      const [n, cause] of ["JSON has no NaN", "circular", "only the levels"]
+        .entries()
     ) {
       await ends.client.request("forget", { n });
       await assertRejects(

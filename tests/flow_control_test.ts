@@ -6,7 +6,7 @@ import {
   assertRejects,
   assertStringIncludes,
 } from "@std/assert";
-import { ConnectionClosedError, type Context, serve } from "../mod.ts";
+import { type Context, serve } from "../mod.ts";
 import {
   assertPeakMemoryUnder,
   channelPair,
@@ -43,7 +43,7 @@ Deno.test("a message that waits is sent as it was, and a bad one is refused at o
   // V8 finds a cycle late, and writes what comes before it at every level.
   const cycle: Json = { self: null, LARGE };
   cycle.self = cycle;
-  for (const bad of [{ LARGE, n: 1n }, cycle]) {
+  for (const bad of [{ LARGE, n: NaN }, cycle]) {
     await assertRejects(() => peer.client.notify("a", bad), TypeError);
   }
   for (const n of [1, 2, 3, new Date(0).toJSON()]) {
@@ -52,41 +52,40 @@ Deno.test("a message that waits is sent as it was, and a bad one is refused at o
   assertEquals((await peer.next()).params.list.length, 500);
 });
 
-Deno.test("past the ceiling a client refuses requests, and a server reports what it drops", async () => {
-  await using peer = await clientInMemory(MODERN);
+Deno.test("past the ceiling a client refuses requests, and ends a server that still asks", async () => {
+  const peer = await clientInMemory(LEGACY, { onError() {} });
   const calls = Array.from(
     { length: 520 },
-    () => peer.client.request("a", { LARGE }, { timeout: 0 }).catch(String),
+    () => peer.client.request("a", { LARGE }).catch(String),
   );
   assertStringIncludes(
-    String((await Promise.all(calls)).at(-1)),
+    String(await calls.at(-1)),
     "limit of 536870912 characters",
   );
+  calls.push(peer.client.request("a", { LARGE }).catch(String));
+  await peer.send({ id: 1, method: "ping" });
+  assertStringIncludes(String(await calls[0]), "Cannot send a response");
+  await peer.client.closed;
+});
 
+Deno.test("past the ceiling a server reports what it refuses", async () => {
   const far = serverInMemory({});
   await far.initialize();
-  for (let n = 0; n < 520; n++) far.server.notify("a", { LARGE });
+  const sent = Array.from(
+    { length: 520 },
+    () => far.server.notify("a", { LARGE }),
+  );
+  await assertRejects(
+    () => sent.at(-1)!,
+    Error,
+    "limit of 536870912 characters",
+  );
   assertStringIncludes(far.errors[0].message, "limit of 536870912 characters");
   await far.stopReading();
   await far.server.closed;
 });
 
-Deno.test("a client ends a connection whose server sends requests and reads nothing", async () => {
-  const peer = await clientInMemory(LEGACY, { onError() {} });
-  const call = assertRejects(
-    () => peer.client.request("a", { text: LARGE.repeat(33) }),
-    ConnectionClosedError,
-    "stopped reading",
-  );
-  const ping = (id: number) => `{"jsonrpc":"2.0","id":${id},"method":"ping"}\n`;
-  await peer.write(
-    Array.from({ length: 100_001 }, (_, id) => ping(id)).join(""),
-  );
-  await call;
-  await peer.client.closed;
-});
-
-// Each of these waits out the five seconds that a stalled reader is given, so
+// Each of these waits out the time that a stalled reader is given, so
 // they run side by side.
 Deno.test("every wait on a stalled reader ends, and a slow one loses nothing", async () => {
   const requests = Array.from({ length: 60 }, (_, id) => request(id, "large"))
@@ -108,11 +107,11 @@ Deno.test("every wait on a stalled reader ends, and a slow one loses nothing", a
     await peer.server.closed;
   }
   async function clientNotifyRejects() {
-    await using peer = await clientInMemory(MODERN);
+    await using peer = await clientInMemory(MODERN, { timeout: 3000 });
     await assertRejects(
       () => peer.client.notify("a", { text: LARGE.repeat(33) }),
-      Error,
-      "stopped reading",
+      DOMException,
+      "still unwritten after the timeout of 3000 ms",
     );
   }
   async function closeSaysWhatWasLost() {
@@ -166,16 +165,6 @@ Deno.test("every wait on a stalled reader ends, and a slow one loses nothing", a
     slowReaderGetsEverything(),
     hangingCloseIsGivenUp(),
   ]);
-});
-
-Deno.test("a client refuses to queue more for a server that has stopped reading", async () => {
-  await using peer = await clientInMemory(MODERN);
-  const call = (params = {}) =>
-    peer.client.request("a", params, { timeout: 0 }).catch((error) => error);
-  await call({ text: "x".repeat(40 * MIB) });
-  await until(async () => /limit of 33554432/.test((await call()).message));
-  await peer.send({ id: 1, method: "ping" });
-  await until(() => /Cannot send an answer/.test(peer.errors.join()));
 });
 
 Deno.test("notify waits for room, and shutdown gives up on a client that never reads", async () => {

@@ -96,12 +96,7 @@ Deno.test("each kind of bad line is a value with its kind, id and direction", ()
       ['{"id":7,"method":"a"}', "invalid", 7, false],
       [`{${v},"id":null,"method":"a"}`, "invalid", undefined, false],
       [`{${v},"id":1.5,"method":"a"}`, "invalid", undefined, false],
-      [
-        `{${v},"id":9007199254740993,"method":"a"}`,
-        "invalid",
-        undefined,
-        false,
-      ],
+      [`{${v},"id":7,"method":"a","params":{"n":1e999}}`, "invalid", 7, false],
       [`{${v},"id":1,"method":5}`, "invalid", 1, false],
       [`{${v},"id":1,"method":"a","params":[]}`, "invalid", 1, false],
       [`{${v},"id":1,"result":5}`, "invalid", 1, true],
@@ -224,7 +219,7 @@ Deno.test("what is not a message cannot be encoded", () => {
       { id: NaN, result: {} },
       { id: 1 },
       { id: 1, result: new Date() },
-      { method: "a", params: { n: 1n } },
+      { method: "a", params: { n: NaN } },
     ] as Json[]
   ) assertThrows(() => encodeMessage({ jsonrpc: "2.0", ...bad }), TypeError);
 });

@@ -26,7 +26,6 @@ const program = (code: string, guard = "guard.ts") =>
     import fs from "node:fs";
     import { stdin } from "node:process";
     import { createInterface } from "node:readline";
-    import { Readable } from "node:stream";
     ${code}`,
     "--allow-ffi",
   );
@@ -67,27 +66,55 @@ for (const [name, code] of Object.entries(READERS)) {
   );
 }
 
+processTest("other code takes no request during a slow start", async () => {
+  const slow = "await new Promise((r) => setTimeout(r, 100));";
+  await assertServes(`stdin.on("data", () => Deno.exit(1)); ${slow} ${SERVE}`);
+  await assertServes(`Deno.stdin.readSync(new Uint8Array(5)); ${SERVE}`);
+});
+
 processTest(
-  "a request that other code read during a slow start is still served",
+  "each read of stdin finds EOF: at once, or at shutdown",
   async () => {
-    await assertServes(
-      `await new Promise((read) => stdin.on("data", read)); ${SERVE}`,
-    );
-    await assertServes(`Deno.stdin.readSync(new Uint8Array(5)); ${SERVE}`);
+    const logged = await assertServes(`${SERVE}
+    const bytes = Buffer.alloc(9);
+    console.log(String([
+      Deno.stdin.readSync(bytes), fs.readSync(0, bytes), fs.readvSync(0, [bytes]),
+      fs.readFileSync(0).length,
+    ]));
+    const call = (name, ...args) => new Promise((resolve) =>
+      fs[name](0, ...args, (error, value) => resolve(error ?? value.length ?? value)));
+    console.log(String(await Promise.all([
+      Deno.stdin.read(bytes), call("read"), call("read", { buffer: bytes }),
+      call("read", bytes, {}), call("read", bytes, 0, 9, null), call("readv", [bytes]),
+      call("readFile"), fs.promises.readFile(0, "utf8"),
+      new Response(Deno.stdin.readable).text(),
+      Array.fromAsync(fs.createReadStream("", { fd: 0, autoClose: false })),
+    ])));`);
+    assertEquals(logged, ",0,0,0\n,0,0,0,0,0,0,,,\n");
   },
 );
 
-processTest(
-  "a read that would block finds EOF while the server runs",
-  async () => {
-    const logged = await assertServes(`${SERVE}
-    await new Promise((r) => setTimeout(r));
-    const bytes = new Uint8Array(9);
-    console.log(String([Deno.stdin.readSync(bytes), fs.readSync(0, bytes), fs.readFileSync(0).length]));
-    for await (const chunk of fs.createReadStream("", { fd: 0, autoClose: false })) console.log(chunk);`);
-    assertEquals(logged, ",0,0\n");
-  },
-);
+processTest("code that exits at EOF on stdin costs no response", async () => {
+  const { stdout, stderr } = await run(
+    program(`stdin.on("end", () => process.exit(0)).resume();
+      serve({ info: { name: "a", version: "1" }, onClose: () => console.log("closed"),
+        handlers: { slow: () => new Promise((r) => setTimeout(r, 200, {})) } });`),
+    request(1, "slow"),
+  );
+  assertEquals(parseLines(stdout).map(({ id }) => id), [1]);
+  assertEquals(stderr, "closed\n");
+});
+
+posixTest("other code finds EOF after a signal too", "signals", async () => {
+  const server = startServer(
+    program(`${SERVE} for await (const _ of stdin); console.log("end");`),
+  );
+  await server.ask(request(1, "echo"));
+  server.child.kill("SIGTERM");
+  assertEquals(await server.stderr, "end\n");
+  assertEquals((await server.child.status).code, 0);
+  await Promise.all([server.end(), server.rest()]);
+});
 
 for (const guard of ["guard.ts", "extras/guard_fd.ts"]) {
   processTest(
@@ -140,27 +167,3 @@ for (const guard of ["guard.ts", "extras/guard_fd.ts"]) {
     },
   );
 }
-
-processTest(
-  "a program may serve on process.stdin as its own channel",
-  async () => {
-    await assertServes(`
-    const { claimStdio } = await import("~/server.ts");
-    const channel = { readable: Readable.toWeb(stdin), writable: claimStdio().writable };
-    ${SERVE.replace("{ info", "{ channel, info")}`);
-  },
-);
-
-processTest(
-  "a program may read a line of its own before it serves, or never serve",
-  async () => {
-    const key = `await Deno.stdin.read(new Uint8Array(4));`;
-    const { stdout } = await run(
-      program(key + SERVE),
-      `key\n${request(1, "echo")}`,
-    );
-    assertEquals(parseLines(stdout).map(({ id }) => id), [1]);
-    const copy = "console.log(await new Response(Deno.stdin.readable).text());";
-    assertEquals((await run(program(copy), "text")).stderr, "text\n");
-  },
-);

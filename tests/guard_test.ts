@@ -48,7 +48,7 @@ for (const tier of [1, 2] as const) {
         assertEquals(response.error, undefined);
         assertEquals(await peer.rest(), []);
         assertEquals((await child.status).code, 0);
-        assertEquals(response.result.tried.length, tier === 1 ? 37 : 44);
+        assertEquals(response.result.tried.length, tier === 1 ? 45 : 49);
         for (
           const way of [
             "import console.log",
@@ -65,7 +65,7 @@ for (const tier of [1, 2] as const) {
 }
 
 processTest(
-  "the first tier does not cover a worker, as documented",
+  "the first tier does not cover a worker that does not import it",
   async () => {
     const { stdout } = await run(
       leaky(GUARD[1]),
@@ -80,7 +80,7 @@ posixTest("the second tier works on regular files", DESCRIPTORS, async () => {
     leaky(GUARD[2]),
     request(1, "leak", { tier: 2 }),
   );
-  assertEquals(parseLines(stdout)[0].result.tried.length, 44);
+  assertEquals(parseLines(stdout)[0].result.tried.length, 49);
 });
 
 processTest(

@@ -125,7 +125,7 @@ processTest("an error quotes UTF-16 without its NULs", async () => {
   assertStringIncludes(errors[0].message, "not JSON: No such distribution.");
   assert(
     errors.at(-1)!.message.endsWith(
-      "ended:\nNo such distribution.\nIts stdout had lines that made no sense:\nNo such distribution.",
+      "stderr:\nNo such distribution.\nIts output had lines that made no sense:\nNo such distribution.",
     ),
     errors.at(-1)!.message,
   );

@@ -13,12 +13,8 @@ import { HostileChannel } from "./hostile/channel.ts";
 import { Ledger } from "./hostile/ledger.ts";
 import { playClient, playServer, type Role } from "./hostile/roles.ts";
 
-/**
- * The limit on unwritten output, and one message of 1 MiB. A large message in
- * the queue counts as the length of its strings, so the JSON around those gets
- * 256 bytes for each of the 33.
- */
-const MOST_QUEUED = 32 * MIB + MIB + 33 * 256;
+/** The limit on unwritten output, one message of 1 MiB, and one write. */
+const MOST_QUEUED = 32 * MIB + MIB + 32 * 1024;
 const ROLES = { client: playClient, server: playServer };
 
 interface Stage {

@@ -261,3 +261,18 @@ Deno.test("allowInputRequired returns the question, and the caller can retry", a
     "s",
   );
 });
+
+for (const era of ERAS) {
+  Deno.test(`a result that took an input round does not look cacheable, in ${era}`, async () => {
+    const hints = { ttlMs: 60_000, cacheScope: "public" };
+    await using ends = await clientAndServer(era, {
+      handlers: {
+        "resources/read": ({ inputResponses }) =>
+          inputResponses ? hints : needs({ question }),
+      },
+    }, elicitingWith(() => ({ action: "decline" })));
+    const { ttlMs, cacheScope } = await ends.client.request("resources/read");
+    assertEquals([ttlMs, cacheScope], [0, "private"]);
+    assertEquals(ends.wire.at(-1)!.message.result.ttlMs, 0);
+  });
+}

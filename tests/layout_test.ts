@@ -4,6 +4,20 @@ import { assert, assertEquals } from "@std/assert";
 import { posix } from "node:path";
 import { filesIn, path, processTest } from "./helpers.ts";
 
+/** The folders of internal/, and the others that each may import from. */
+const FOLDERS: Record<string, string[]> = {
+  util: [],
+  wire: ["util"],
+  process: ["util", "wire"],
+  stdio: ["util", "wire"],
+  mcp: ["util", "wire"],
+  client: ["util", "wire", "process", "mcp"],
+  server: ["util", "wire", "stdio", "mcp"],
+};
+/** All that internal/ may take from the root. */
+const CONNECTION_TYPE =
+  'import type { Connection } from "../../connection.ts";';
+
 const library = () =>
   [...filesIn("", false), ...filesIn("internal/")]
     .filter((name) => name.endsWith(".ts"));
@@ -16,6 +30,7 @@ function importsOf(file: string) {
   const statements = /^(?:import|export) (?:[^;]*? from )?"([^"]+)";$/gm;
   return [...codeOf(file).matchAll(statements)]
     .filter(([all]) => !/^import type .*"node:/.test(all))
+    .filter(([all]) => all !== CONNECTION_TYPE)
     .map(([, target]) => {
       assert(/^\.\.?\//.test(target), `${file} imports ${target}`);
       return posix.join(posix.dirname(file), target);
@@ -37,11 +52,16 @@ function reachedFrom(
 }
 
 processTest(
-  "internal/ never imports from the root, and there is no cycle",
+  "each folder imports only from those below it, with no cycle",
   () => {
     for (const file of filesIn("internal/")) {
-      for (const target of reachedFrom(file)) {
-        assert(target.startsWith("internal/"), `${file} imports ${target}`);
+      const [, own] = file.split("/");
+      const allowed = [own, ...FOLDERS[own]].map((name) => `internal/${name}`);
+      for (const target of importsOf(file)) {
+        assert(
+          allowed.includes(posix.dirname(target)),
+          `${file} imports ${target}`,
+        );
       }
     }
     reachedFrom("guard.ts", [], reachedFrom("mod.ts"));

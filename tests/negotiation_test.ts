@@ -120,7 +120,7 @@ Deno.test("a version that one side lacks is an error that names both", async () 
 
 Deno.test("initialize times out, and is never cancelled", async () => {
   const { outcome, asked } = await negotiate([], { timeout: 10 });
-  assertStringIncludes(outcome, 'No answer to "initialize"');
+  assertStringIncludes(outcome, 'No response to "initialize"');
   assertEquals(asked, "server/discover initialize");
 });
 
@@ -193,11 +193,11 @@ Deno.test("a revision that the server lists is used", async () => {
   );
 });
 
-Deno.test("a restart repeats the probe only if that was cheap", async () => {
+Deno.test("a restart repeats the probe unless the server ignores it", async () => {
   for (
     const [response, probesAgain] of [[refuseWith(-32601), true], [
       refuseWith(-32602),
-      false,
+      true,
     ], [undefined, false]] as Json[]
   ) {
     const servers = launches((m) =>

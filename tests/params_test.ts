@@ -38,7 +38,7 @@ for (const era of ERAS) {
       sent.push(client.request("a", params), client.notify("a", params));
     }
     params.file.n = 3;
-    await assertRejects(() => client.request("a", { n: 1n }), TypeError);
+    await assertRejects(() => client.request("a", { n: NaN }), TypeError);
     await Promise.all(sent);
     await client.close();
     await Promise.all(closings);

@@ -1,15 +1,18 @@
 // Progress notifications and their tokens.
 
 import { assertEquals } from "@std/assert";
-import type { Context } from "../mod.ts";
+import { connect, type Context } from "../mod.ts";
 import {
   clientAndServer,
   clientInMemory,
   ERAS,
+  inlineScript,
   type Json,
   MODERN,
+  posixTest,
   request,
   serverInMemory,
+  tempFolder,
 } from "./helpers.ts";
 
 const needs = (q: Json) => ({
@@ -105,3 +108,36 @@ Deno.test("progress needs a token, must increase, and stops at the answer", asyn
   assertEquals((await peer.ask(request(2, "work"))).id, 2);
   assertEquals(peer.errors.length, 2);
 });
+
+posixTest(
+  "progress and logs leave while their handler has not yielded",
+  "a socket on stdout",
+  async () => {
+    using folder = tempFolder();
+    const heard = (n: unknown) => folder.write(String(n), "");
+    // Each step waits, without yielding, until the client has heard the last.
+    const server = inlineScript(
+      `
+    import { existsSync } from "node:fs";
+    import { serve } from "~/server.ts";
+    serve({ info: { name: "a", version: "1" }, handlers: { work({ folder }, { progress, log }) {
+      for (let n = 1; n <= 6; n++) {
+        if (n % 2) progress({ progress: n });
+        else log("info", n);
+        while (!existsSync(folder + "/" + n));
+      }
+      return { done: true };
+    } } });`,
+      "--allow-read",
+    );
+    await using client = await connect({ ...server, gracePeriod: 100 }, {
+      logLevel: "info",
+      onNotification: ({ params }) => heard(params?.data),
+    });
+    const onProgress = ({ progress }: Json) => heard(progress);
+    const { done } = await client.request("work", { folder: folder.path }, {
+      onProgress,
+    });
+    assertEquals(done, true);
+  },
+);

@@ -186,7 +186,7 @@ processTest(
     await Promise.all([ask(), printed.promise]);
     assertStringIncludes(
       (await ask()).message,
-      "still starting. Its stderr ended:\nwaiting for a login",
+      "still starting. Its stderr:\nwaiting for a login",
     );
   },
 );

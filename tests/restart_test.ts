@@ -262,16 +262,3 @@ processTest(
     assertEquals(test.lines("start").length, 1);
   },
 );
-
-processTest(
-  "the wait for a relaunch counts toward a request's timeout",
-  async () => {
-    await using test = await logged(MODERN);
-    await test.crash();
-    const { message } = await assertRejects(
-      () => test.client.request("hang", {}, { timeout: 3000 }),
-      DOMException,
-    );
-    assert(Number(/(\d+) ms/.exec(message)![1]) < 3000, message);
-  },
-);

@@ -244,7 +244,7 @@ Deno.test("a request with a 64-bit id gets its response, or is cancelled, by tho
     info,
     channel,
     handlers: {
-      echo: ({ id }) => ({ isNumber: typeof id === "number" }),
+      echo: ({ id }) => ({ isExact: id instanceof BigInt }),
       wait: (_, { id, signal }) =>
         aborted(signal).then(() => cancelled.resolve(id)).then(() => ({})),
     },
@@ -259,8 +259,36 @@ Deno.test("a request with a 64-bit id gets its response, or is cancelled, by tho
   ReadableStream.from([encode(input)]).pipeTo(near.writable);
   const lines = await Array.fromAsync(linesOf(near.readable));
   await server.closed;
-  assertEquals(await cancelled.promise, first);
+  assertEquals(String(await cancelled.promise), first);
   assertEquals(lines.length, 2);
-  assertStringIncludes(lines[0], `"id":${second},"result":{"isNumber":true`);
+  assertStringIncludes(lines[0], `"id":${second},"result":{"isExact":true`);
   assertStringIncludes(lines[1], `"id":-${first},"error"`);
 });
+
+for (const era of ERAS) {
+  Deno.test(`context.log is sent only if logging is declared, in ${era}`, async () => {
+    for (const capabilities of [undefined, {}]) {
+      const heard: unknown[] = [];
+      await using ends = await clientAndServer(era, {
+        capabilities,
+        handlers: {
+          async work(_, { log }) {
+            for (const level of ["debug", "warning", "error"] as const) {
+              await log(level, [level]);
+            }
+            return {};
+          },
+        },
+      }, {
+        logLevel: "warning",
+        onNotification: ({ params }) => heard.push(params?.data),
+      });
+      await ends.client.request("work");
+      assertEquals(heard, capabilities ? [] : [["warning"], ["error"]]);
+      assertEquals(
+        ends.errors.map(({ message }) => message),
+        capabilities ? ['Cannot send logs: capabilities lacks "logging"'] : [],
+      );
+    }
+  });
+}

@@ -9,24 +9,36 @@ import {
 import { Client as Client2 } from "npm:@modelcontextprotocol/client@2.6.0";
 import { Client as Client1 } from "npm:@modelcontextprotocol/sdk@1.32.3/client";
 import { toTransport } from "../extras/sdk.ts";
-import { type Command, ConnectionClosedError, launch, serve } from "../mod.ts";
+import {
+  type Command,
+  connect,
+  ConnectionClosedError,
+  encodeMessage,
+  launch,
+  serve,
+} from "../mod.ts";
 import {
   channelPair,
   childrenOf,
+  encode,
   info,
   type Json,
   LEGACY,
+  linesOf,
   MIB,
   MODERN,
   ourServer,
   parseLines,
+  posixTest,
   processTest,
   rawPeer,
   request,
   rogue,
   run,
   script,
+  start,
   tempFolder,
+  until,
 } from "./helpers.ts";
 
 // These errors would go missing if an SDK's types did, and so accepted anything.
@@ -123,7 +135,7 @@ for (const [name, create] of Object.entries(CLIENTS)) {
     );
     assertStringIncludes(
       errors.join(),
-      "code 3. Its stderr ended:\nAPI_KEY is missing",
+      "code 3. Its stderr:\nAPI_KEY is missing",
     );
     assertEquals(childrenOf(Deno.pid), []);
   });
@@ -201,7 +213,7 @@ Deno.test("a result with no JSON form still answers its request", async () => {
   await transport.start();
   await peer.write(request(1, "a"));
   await assertRejects(
-    () => transport.send({ jsonrpc: "2.0", id: 1, result: { n: 1n } }),
+    () => transport.send({ jsonrpc: "2.0", id: 1, result: { n: NaN } }),
     TypeError,
   );
   assertEquals((await peer.next()).error.code, -32603);
@@ -263,3 +275,90 @@ processTest(
     await assertRejects(() => client.listTools(), Error, "Not connected");
   },
 );
+
+Deno.test("a log before the handshake does not decide who is the client", async () => {
+  const [near, channel] = channelPair();
+  const [peer, transport] = [rawPeer(near), toTransport(channel)];
+  await transport.start();
+  await transport.send({ jsonrpc: "2.0", method: "notifications/message" });
+  await peer.next();
+  await peer.write(request(1, "server/discover"));
+  // Only a server responds to a bad line.
+  assertEquals((await peer.ask("oops\n")).error.code, -32700);
+  await Promise.all([transport.close(), peer.rest()]);
+});
+
+for (const major of ["1", "2"]) {
+  processTest(
+    `an SDK ${major}.x server takes a 64-bit id, and a batch in 2025-03-26`,
+    async () => {
+      const server = start(sdkServer(major));
+      const lines = linesOf(server.stdout).getReader();
+      const writer = server.stdin.getWriter();
+      const params = {
+        protocolVersion: "2025-03-26",
+        capabilities: {},
+        clientInfo: info,
+      };
+      await writer.write(
+        encodeMessage({ jsonrpc: "2.0", id: 0, method: "initialize", params }),
+      );
+      await lines.read();
+      const id = "1234567890123456789";
+      await writer.write(
+        encode(`[{"jsonrpc":"2.0","id":${id},"method":"ping"}]\n`),
+      );
+      const { value } = await lines.read();
+      assertStringIncludes(value!, `"id":${id}`);
+      assertStringIncludes(value!, '"result"');
+      await Promise.all([
+        writer.close(),
+        server.status,
+        server.stderr.cancel(),
+      ]);
+      await lines.cancel();
+    },
+  );
+}
+
+for (const guard of ["guard.ts", "extras/guard_fd.ts"]) {
+  posixTest(
+    `a transport under --watch serves after a save, with ${guard}`,
+    "a reload",
+    async () => {
+      using folder = tempFolder();
+      const root = import.meta.resolve("../");
+      const save = (n: number) =>
+        folder.write(
+          "server.js",
+          `
+        import "${root}${guard}";
+        import { toTransport } from "${root}extras/sdk.ts";
+        import { claimStdio } from "${root}server.ts";
+        const transport = toTransport(claimStdio());
+        const result = { supportedVersions: ["${MODERN}"], n: ${n} };
+        transport.onmessage = ({ id }) => transport.send({ jsonrpc: "2.0", id, result });
+        await transport.start();
+        console.log("edition ${n}");`,
+        );
+      const log: string[] = [];
+      await using client = await connect({
+        ...script(""),
+        args: ["run", "--allow-ffi", "--watch", save(1)],
+        gracePeriod: 100,
+        stderr: (line) => log.push(line),
+      }, { versions: [MODERN], restart: false, timeout: 10_000 });
+      for (const n of [2, 3]) {
+        // The watcher can miss a save that comes just after a start.
+        await until(() => {
+          save(n);
+          return until(() => log.includes(`edition ${n}`), 3000).then(
+            () => true,
+            () => false,
+          );
+        });
+        assertEquals((await client.request("edition")).n, n);
+      }
+    },
+  );
+}

@@ -40,7 +40,7 @@ processTest(
       );
       assertEquals(
         error.message,
-        "The server exited with code 3. Its stderr ended:\nAPI_KEY is missing",
+        "The server exited with code 3. Its stderr:\nAPI_KEY is missing",
       );
       assertEquals(error.exitCode, 3);
       assertEquals(error.signal, null);

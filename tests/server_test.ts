@@ -230,7 +230,7 @@ Deno.test("wrong options are refused before stdio is touched", () => {
     const [options, text] of [
       [{ info: {} }, "info"],
       [{ handlers: undefined }, "handlers"],
-      [{ handlers: { initialize: echo } }, "the library answers it"],
+      [{ handlers: { initialize: echo } }, "the library handles it"],
       [{ handlers: { a: 1 } }, "not a function"],
       [{ versions: ["2020"] }, "choose from"],
       [{ maxInFlight: 0 }, "maxInFlight"],

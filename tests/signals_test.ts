@@ -1,6 +1,7 @@
 // What a server does on SIGTERM, SIGINT and SIGHUP.
 
-import { assertEquals } from "@std/assert";
+import { assertEquals, assertThrows } from "@std/assert";
+import { serve } from "../mod.ts";
 import {
   info,
   inlineScript,
@@ -92,37 +93,37 @@ posixTest(
   },
 );
 
-for (const signal of ["SIGINT", "SIGHUP"] as const) {
-  posixTest(
-    `${signal} ends a server only once its own listeners are gone`,
-    "signals",
-    async () => {
-      const server = startServer(inlineScript(`
-      import "~/guard.ts";
-      import { serve } from "~/server.ts";
-      let heard = 0;
-      Deno.addSignalListener("${signal}", function once() {
-        Deno.removeSignalListener("${signal}", once);
-        heard++;
-      });
-      const handlers = {
-        heard: () => ({ heard }),
-        listen: () => (process.once("${signal}", () => heard++), {}),
-      };
-      serve({ info: ${
-        JSON.stringify(info)
-      }, handlers, onClose: () => console.log("closed") });`));
-      const ask = async (method: string) =>
-        (await server.ask(request(1, method))).result;
-      await ask("heard");
-      for (const count of [1, 2]) {
-        if (count === 2) await ask("listen");
-        server.child.kill(signal);
-        await until(async () => (await ask("heard")).heard === count);
-      }
-      server.child.kill(signal);
-      assertEquals(await server.stderr, "closed\n");
-      await Promise.all([server.end(), server.rest(), server.child.status]);
-    },
+posixTest(
+  "signals alone says which signals shut a server down",
+  "signals",
+  async () => {
+    const server = startServer(inlineScript(`
+    import { serve } from "~/server.ts";
+    let heard = 0;
+    Deno.addSignalListener("SIGHUP", () => heard++);
+    Deno.addSignalListener("SIGINT", () => heard++);
+    serve({
+      info: ${JSON.stringify(info)},
+      signals: ["SIGINT"],
+      handlers: { heard: () => ({ heard }) },
+      onClose: () => console.log("closed", String(heard)),
+    });`));
+    const heard = async () =>
+      (await server.ask(request(1, "heard"))).result.heard;
+    await heard();
+    server.child.kill("SIGHUP");
+    await until(async () => await heard() === 1);
+    server.child.kill("SIGINT");
+    assertEquals(await server.stderr, "closed 2\n");
+    await Promise.all([server.end(), server.rest(), server.child.status]);
+  },
+);
+
+Deno.test("a signal that a server cannot take is refused", () => {
+  const signals = ["SIGKILL" as never];
+  assertThrows(
+    () => serve({ info, handlers: {}, signals }),
+    RangeError,
+    "SIGKILL",
   );
-}
+});

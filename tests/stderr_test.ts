@@ -60,7 +60,7 @@ processTest("a throw in a stderr callback goes to onError", async () => {
 });
 
 processTest(
-  "megabytes of stderr are drained, and the tail is bounded",
+  "megabytes of stderr are drained, and what is kept is bounded",
   async () => {
     let [total, longest] = [0, 0];
     function count(line: string) {
@@ -80,7 +80,7 @@ processTest(
         ConnectionClosedError,
         "out of cheese",
       );
-      assertEquals(error.stderr.length, 8192);
+      assertEquals(error.stderr.length, 2048 + "\n[...]\n".length + 8192);
     }
     assertEquals(total, 6_000_000 + "out of cheese".length);
     assertEquals(longest, 65_536);

@@ -1,18 +1,14 @@
 import { assertEquals, assertRejects } from "@std/assert";
 import { connect, RpcError, type Subscription } from "../mod.ts";
 import {
-  channelPair,
   clientAndServer,
   clientInMemory,
   ERAS,
-  type Json,
   LEGACY,
   MODERN,
-  never,
   ourServer,
   posixTest,
   PREFIX,
-  rawPeer,
   request,
   serverInMemory,
 } from "./helpers.ts";
@@ -137,25 +133,23 @@ Deno.test("notify refuses what no subscription can carry", async () => {
   await assertRejects(() => peer.server.notify(UPDATED), TypeError, "uri");
 });
 
-Deno.test("either a result or a cancellation ends a subscription cleanly", async () => {
+Deno.test("a subscription that the server ends is asked for again, or throws", async () => {
   await using peer = await clientInMemory(MODERN);
-  const endings = [
-    (id: Json) => ({ id, result: {} }),
-    (requestId: Json) => ({
-      method: "notifications/cancelled",
-      params: { requestId },
-    }),
-  ];
-  for (const ending of endings) {
-    const listening = peer.client.listen({ toolsListChanged: true });
+  async function acknowledge() {
     const { id } = await peer.next();
-    await peer.send({
-      method: ACKNOWLEDGED,
-      params: { notifications: {}, _meta: { [TAG]: id } },
-    });
-    await peer.send(ending(id));
-    assertEquals(await Array.fromAsync(await listening), []);
+    const params = { notifications: {}, _meta: { [TAG]: id } };
+    await peer.send({ method: ACKNOWLEDGED, params });
+    return id;
   }
+  const listening = peer.client.listen({ toolsListChanged: true });
+  await peer.send({ id: await acknowledge(), result: {} });
+  const params = { requestId: await acknowledge() };
+  await peer.send({ method: "notifications/cancelled", params });
+  await peer.send({ id: (await peer.next()).id, result: {} });
+
+  const changes = (await listening)[Symbol.asyncIterator]();
+  assertEquals((await changes.next()).value.method, ACKNOWLEDGED);
+  await assertRejects(() => changes.next(), Error, "no acknowledgment");
   assertEquals(peer.errors, []);
 });
 
@@ -216,21 +210,3 @@ for (const era of ERAS) {
     },
   );
 }
-
-Deno.test("a subscription finishes if its process ends it and lives on", async () => {
-  const [near, channel] = channelPair();
-  const peer = rawPeer(near);
-  const connecting = connect(() => ({ ...channel, status: never() }), {
-    versions: [MODERN],
-  });
-  await peer.send({
-    id: (await peer.next()).id,
-    result: { supportedVersions: [MODERN] },
-  });
-  await using client = await connecting;
-  const listening = client.listen({});
-  const { id } = await peer.next();
-  await peer.send({ method: ACKNOWLEDGED, params: { _meta: { [TAG]: id } } });
-  await peer.send({ id, result: {} });
-  assertEquals(await Array.fromAsync(await listening), []);
-});

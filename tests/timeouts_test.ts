@@ -204,7 +204,7 @@ processTest(
         assertEquals(error.name, "TimeoutError");
         assertStringIncludes(
           error.message,
-          "Its stderr ended:\nwaiting for a login",
+          "Its stderr:\nwaiting for a login",
         );
       }),
     );

@@ -1,15 +1,22 @@
-// Opens a session: launches a server, and finds the revision to speak with it.
+// Finds the revision to speak with one server process.
 //
-// The client probes with `server/discover`. A modern response decides the
-// revision. After any other response it sends `initialize`. It does so after a
-// silence too, but then the probe stays open, since the server may only be slow.
-// A failed opening leaves no process, and its error says all that it showed.
+// The client asks for one revision at a time: for the modern one with the probe,
+// `server/discover`, and for a legacy one with `initialize`. It starts with the
+// newest that it speaks, and the outcome says what comes next:
+//
+// | Request      | Outcome                      | Next                           |
+// | ------------ | ---------------------------- | ------------------------------ |
+// | Either       | A revision that we speak     | Done                           |
+// | Either       | A list of revisions          | The newest of ours in it       |
+// | Either       | The server's exit            | Fail                           |
+// | The probe    | Another modern error         | Fail                           |
+// | The probe    | Any other response           | `initialize`                   |
+// | The probe    | Silence for `probeTimeout`   | `initialize`, and either wins  |
+// | `initialize` | An error                     | The probe, if none was refused |
+// | `initialize` | Another revision, or silence | Fail                           |
+//
+// No legacy revision is asked for twice, and the modern one at most twice.
 
-import type { Channel } from "../wire/channel.ts";
-import type { ClientSettings } from "./api.ts";
-import { type ClientSession, modernMeta } from "./session.ts";
-import { discardChannel } from "../wire/closing.ts";
-import { ConnectionClosedError, stderrOf } from "../wire/exit_status.ts";
 import {
   McpCode,
   Meta,
@@ -17,320 +24,234 @@ import {
   type ServerDescription,
   toInfo,
 } from "../mcp/protocol.ts";
+import { toError } from "../util/report.ts";
+import { settlesWithin, TimeoutError } from "../util/wait.ts";
+import { FramingError } from "../wire/bad_lines.ts";
 import { asObject, type JsonObject } from "../wire/message.ts";
 import { Code, RpcError } from "../wire/rpc.ts";
-import {
-  abortable,
-  ignore,
-  isTimeout,
-  settlesWithin,
-  timeoutError,
-  withTimeout,
-} from "../util/wait.ts";
+import type { ClientSettings } from "./api.ts";
+import { type ClientSession, modernMeta } from "./session.ts";
 
 /** How long a response that has come may wait for its newline. */
 const NEWLINE_WAIT = 1000;
 /** How long after the probe's result the response to `initialize` may come. */
 const OFFER_WAIT = 1000;
 
-/** How to get a new session, which has had no handshake yet. */
-export interface Opener {
-  open(): Channel | Promise<Channel>;
-  start(channel: Channel): ClientSession;
-}
+type Outcome =
+  | { kind: "accepted"; server: ServerDescription }
+  /** A response that says no. It may list the revisions that the server speaks. */
+  | { kind: "refused"; error: Error; listed?: string[] }
+  /** A probe that has had no response yet. */
+  | { kind: "silent"; error: Error; probe: Promise<Outcome> }
+  | { kind: "failed"; error: Error };
 
-/** A session that is ready. */
-export interface Opened {
-  session: ClientSession;
-  /** False if the probe did harm: a wait, a relaunch, or a page of errors. */
-  probesAgain: boolean;
-}
-
-interface Found extends Omit<Opened, "session"> {
-  server: ServerDescription;
-}
-
-/** Launches a server and negotiates with it, with a probe if `probes`. */
-export async function negotiate(
-  opener: Opener,
-  settings: ClientSettings,
-  { signal, probes = settings.versions.modern }: {
-    signal?: AbortSignal;
-    probes?: boolean;
-  },
-): Promise<Opened> {
-  const first = await openSession(opener, settings, signal);
-  try {
-    return await new Negotiation(first, settings).run(probes, signal);
-  } catch (error) {
-    // Some legacy servers exit, or stop responding, after the probe. They get
-    // one more launch, without it.
-    const isHarmed = error instanceof ConnectionClosedError ||
-      (isTimeout(error) && !first.evidence.cause);
-    if (!probes || !isHarmed || settings.versions.legacy.length === 0) {
-      throw error;
-    }
-    const second = await openSession(opener, settings, signal).catch(() => {
-      throw signal?.aborted ? signal.reason : error;
-    });
-    return await new Negotiation(second, settings).run(false, signal);
-  }
-}
-
-async function openSession(
-  { open, start }: Opener,
-  { timeout, report }: ClientSettings,
-  signal?: AbortSignal,
-): Promise<ClientSession> {
-  signal?.throwIfAborted();
-  const opening = open();
-  try {
-    if (!("then" in opening)) return start(opening);
-    return start(
-      await withTimeout(abortable(opening, signal), "open", timeout),
-    );
-  } catch (error) {
-    // A channel that opens too late is closed when it comes.
-    if (!("then" in opening)) await discardChannel(opening, report);
-    else opening.then((late) => discardChannel(late, report)).catch(ignore);
-    throw error;
-  }
-}
-
-/** The handshake with one process. */
-class Negotiation {
+export class Handshake {
+  /** The server's response to the first probe: none, its error, or a result. */
+  probed: "no response" | Error | "accepted" = "no response";
   readonly #session: ClientSession;
   readonly #settings: ClientSettings;
+  /** The revisions that this client speaks, newest first. */
+  readonly #ours: string[];
+  readonly #asked: string[] = [];
 
   constructor(session: ClientSession, settings: ClientSettings) {
+    const { modern, legacy } = settings.versions;
     this.#session = session;
     this.#settings = settings;
+    this.#ours = modern ? [MODERN, ...legacy] : legacy;
   }
 
-  async run(probes: boolean, signal?: AbortSignal): Promise<Opened> {
-    const session = this.#session;
-    try {
-      const finding = this.#findRevision(probes);
-      const { server, probesAgain } = await abortable(finding, signal);
-      session.begin(server);
-      await abortable(this.#setLogLevel(server), signal);
-      return { session, probesAgain };
-    } catch (error) {
-      const hadUnfinishedResponse = session.hasUnfinishedResponse;
-      await session.close(new ConnectionClosedError("The client gave up"));
-      if (isTimeout(error)) {
-        session.evidence.explainTimeout(hadUnfinishedResponse);
+  /** Returns what the server said about itself. It asks for `version` first. */
+  async run(version: string): Promise<ServerDescription> {
+    let openProbe: Promise<Outcome> | undefined;
+    /** A refusal of `initialize` is the cause of whatever fails after it. */
+    let refusal: Error | undefined;
+    while (true) {
+      this.#asked.push(version);
+      const outcome = version === MODERN
+        ? await this.#probe()
+        : await this.#initialize(version, openProbe);
+      if (outcome.kind === "accepted") return outcome.server;
+      if (outcome.kind === "refused" && version !== MODERN) {
+        refusal = outcome.listed ? this.#mismatch(outcome) : outcome.error;
       }
-      if (error instanceof Error && error !== signal?.reason) {
-        session.evidence.addTo(error, await stderrOf(session.connection));
-      }
-      throw error;
-    }
-  }
-
-  async #findRevision(probes: boolean): Promise<Found> {
-    const { versions: { legacy }, timeout, probeTimeout } = this.#settings;
-    if (!probes) return found(await this.#initialize(legacy[0], true));
-    // With no era to fall back on, there is nothing to race the probe against.
-    const mayRace = legacy.length > 0;
-    const probe = this.#discover(mayRace ? Infinity : timeout);
-    if (mayRace && !await this.#endsWithin(probeTimeout, probe)) {
-      return found(await this.#race(probe));
-    }
-    try {
-      return found(await probe);
-    } catch (error) {
-      const wasCheap = error instanceof RpcError &&
-        [Code.methodNotFound, McpCode.unsupportedVersion].some((code) =>
-          code === error.code
-        );
-      const version = this.#fallback(error);
-      return found(await this.#initialize(version, false), wasCheap);
-    }
-  }
-
-  /** Whether the probe gets its response in time. Throws if it never can. */
-  async #endsWithin(limit: number, probe: Promise<unknown>): Promise<boolean> {
-    const session = this.#session;
-    if (await settlesWithin(limit, probe)) return true;
-    if (!session.hasUnfinishedResponse) return false;
-    if (await settlesWithin(NEWLINE_WAIT, probe)) return true;
-    throw timeoutError("server/discover", limit, "probeTimeout");
-  }
-
-  /** Sends `initialize` behind a probe that is still open. The first to succeed wins. */
-  async #race(probe: Promise<ServerDescription>): Promise<ServerDescription> {
-    const { versions: { legacy }, probeTimeout } = this.#settings;
-    const offer = this.#offer(legacy[0]);
-    await Promise.race([probe.catch(() => offer), offer]).catch(ignore);
-    // Both responses may have come in one read. The probe's was the first.
-    const modern = await resultWithin(0, probe);
-    if (!modern) {
-      return await offer.catch((error) =>
-        this.#recover(error, legacy[0], true)
+      openProbe = outcome.kind === "silent" ? outcome.probe : undefined;
+      const next = this.#choices(version, outcome).find((each) =>
+        this.#mayAsk(each)
       );
+      if (next) version = next;
+      else if (refusal) throw refusal;
+      else {throw outcome.kind === "refused"
+          ? this.#mismatch(outcome)
+          : outcome.error;}
     }
-
-    // A server of both eras has accepted `initialize` too. Some keep to that.
-    const accepted = await resultWithin(OFFER_WAIT, offer);
-    if (!accepted) return modern;
-    return await this.#discover(probeTimeout).catch((error) => {
-      if (error instanceof ConnectionClosedError) throw error;
-      return error instanceof RpcError ? accepted : modern;
-    });
   }
 
-  /** The revision to offer after a failed probe. Throws if none may be. */
-  #fallback(error: unknown): string {
+  /** The table above: the revisions that may come next, best first. */
+  #choices(asked: string, outcome: Outcome): string[] {
     const { legacy } = this.#settings.versions;
-    if (error instanceof ConnectionClosedError) throw error;
-    if (!(error instanceof RpcError)) {
-      if (legacy.length === 0) throw error;
-      return legacy[0];
-    }
-    const { supported, requiredCapabilities } = asObject(error.data);
-    if (error.code === McpCode.headerMismatch) throw error;
-    if (error.code === McpCode.missingCapability && requiredCapabilities) {
-      throw error;
-    }
-    // A server that lists its revisions is offered one of those, or none.
-    const isListed = error.code === McpCode.unsupportedVersion &&
-      Array.isArray(supported);
-    const version = legacy.find((each) =>
-      !isListed || supported.includes(each)
-    );
-    if (!version) throw this.#mismatch(error);
-    return version;
+    if (outcome.kind === "failed") return [];
+    const listed = outcome.kind === "refused" && outcome.listed;
+    if (listed) return this.#ours.filter((each) => listed.includes(each));
+    if (asked === MODERN) return legacy.slice(0, 1);
+    return this.probed === "no response" ? [MODERN] : [];
   }
 
-  async #discover(timeout: number): Promise<ServerDescription> {
+  #mayAsk(version: string): boolean {
+    const times = this.#asked.filter((each) => each === version).length;
+    return this.#ours.includes(version) && times < (version === MODERN ? 2 : 1);
+  }
+
+  async #probe(): Promise<Outcome> {
+    const { versions, timeout, probeTimeout } = this.#settings;
+    // With no era to fall back on, silence means nothing before `timeout`.
+    if (versions.legacy.length === 0) return await this.#discover(timeout);
+    const probe = this.#discover(Infinity);
+    if (await settlesWithin(probeTimeout, probe)) return await probe;
+
+    const error = new TimeoutError(
+      "server/discover",
+      probeTimeout,
+      "probeTimeout",
+    );
+    if (!this.#session.noteUnfinishedResponse()) {
+      return { kind: "silent", error, probe };
+    }
+    return await within(NEWLINE_WAIT, probe) ?? { kind: "failed", error };
+  }
+
+  async #discover(timeout: number): Promise<Outcome> {
     const params = { _meta: modernMeta(this.#settings) };
-    const ask = (): Promise<JsonObject> =>
-      this.#session.handshake("server/discover", params, timeout);
-    const result = await ask().catch((error) => {
-      // If it refuses the revision and lists it too, it gets a second chance.
-      if (error instanceof RpcError && listedIn(error).includes(MODERN)) {
-        return ask();
+    try {
+      const result = await this.#session.handshake(
+        "server/discover",
+        params,
+        timeout,
+      );
+      const supported = result.supportedVersions;
+      if (!strings(supported)?.includes(MODERN)) {
+        const message =
+          `The result of "server/discover" does not list ${MODERN}`;
+        throw new RpcError(McpCode.unsupportedVersion, message, { supported });
       }
-      throw error;
-    });
-    const supported = result.supportedVersions;
-    if (strings(supported).includes(MODERN)) {
-      return describe(MODERN, asObject(result._meta)[Meta.serverInfo], result);
+      this.probed = "accepted";
+      return accepted(MODERN, asObject(result._meta)[Meta.serverInfo], result);
+    } catch (thrown) {
+      const outcome = outcomeOfProbe(toError(thrown));
+      if (outcome.kind === "refused") this.probed = outcome.error;
+      return outcome;
     }
-    const message = `The result of "server/discover" does not list ${MODERN}`;
-    throw new RpcError(McpCode.unsupportedVersion, message, { supported });
   }
 
-  /** Opens a legacy session, unless the server proves modern after all. */
-  #initialize(
+  /** A server that is slow to start finds both requests. Its responses decide. */
+  async #initialize(
     version: string,
-    mayBeModern: boolean,
-  ): Promise<ServerDescription> {
-    return this.#offer(version)
-      .catch((error) => this.#recover(error, version, mayBeModern));
+    probe?: Promise<Outcome>,
+  ): Promise<Outcome> {
+    const offer = this.#offer(version);
+    if (!probe) return await offer;
+    await Promise.race([
+      offer,
+      probe.then((outcome) => outcome.kind === "accepted" ? outcome : offer),
+    ]);
+    // Both responses may have come in one read. The probe's was the first.
+    const modern = await within(0, probe);
+    if (modern?.kind !== "accepted") return await offer;
+    const legacy = await within(OFFER_WAIT, offer);
+    if (legacy?.kind !== "accepted") return modern;
+
+    // It has accepted both. Some servers then keep to the legacy era.
+    const again = await this.#probe();
+    if (again.kind === "refused") return legacy;
+    return again.kind === "silent" ? modern : again;
   }
 
-  /** Goes on after `initialize` with `version` has failed, or throws. */
-  async #recover(
-    error: unknown,
-    version: string,
-    mayBeModern: boolean,
-  ): Promise<ServerDescription> {
-    const { versions: { modern, legacy }, timeout, probeTimeout } =
-      this.#settings;
-    if (!(error instanceof RpcError)) throw error;
-    // Some servers refuse a version with a list, and make no counter-offer.
-    const listed = listedIn(error);
-    const shared = legacy.find((each) =>
-      each !== version && listed.includes(each)
-    );
-    if (shared) return await this.#offer(shared);
-
-    const isVersionError = error.code === McpCode.unsupportedVersion;
-    const failure = isVersionError ? this.#mismatch(error) : error;
-    if (!modern || !(isVersionError || mayBeModern)) throw failure;
-    // A modern server that was slow to start, or has not been probed.
-    return await this.#discover(isVersionError ? timeout : probeTimeout)
-      .catch((error) => {
-        throw error instanceof ConnectionClosedError ? error : failure;
-      });
-  }
-
-  async #offer(protocolVersion: string): Promise<ServerDescription> {
+  async #offer(protocolVersion: string): Promise<Outcome> {
     const { info: clientInfo, capabilities, timeout, versions } =
       this.#settings;
     const params = { protocolVersion, capabilities, clientInfo };
-    const result = await this.#session.handshake("initialize", params, timeout);
-    const chosen = strings([result.protocolVersion]);
-    if (!versions.legacy.includes(chosen[0])) throw this.#mismatch(chosen);
-    return describe(chosen[0], result.serverInfo, result);
+    try {
+      const result = await this.#session.handshake(
+        "initialize",
+        params,
+        timeout,
+      );
+      const listed = strings([result.protocolVersion])!;
+      return versions.legacy.includes(listed[0])
+        ? accepted(listed[0], result.serverInfo, result)
+        : { kind: "failed", error: this.#mismatch({ listed }) };
+    } catch (error) {
+      if (!(error instanceof RpcError)) {
+        return { kind: "failed", error: toError(error) };
+      }
+      return {
+        kind: "refused",
+        error,
+        listed: strings(asObject(error.data).supported),
+      };
+    }
   }
 
-  /** A modern request names its log level. A legacy server is told once. */
-  async #setLogLevel(
-    { protocolVersion, capabilities }: ServerDescription,
-  ): Promise<void> {
-    const { logLevel: level, probeTimeout: timeout, report } = this.#settings;
-    if (!level || protocolVersion === MODERN || !capabilities.logging) return;
-    await this.#session.handshake("logging/setLevel", { level }, timeout).catch(
-      (error) => {
-        if (error instanceof ConnectionClosedError) throw error;
-        report(error); // The session filters the logs too, so it can go on.
-      },
-    );
-  }
-
-  #mismatch(response: RpcError | string[]): Error {
-    const { modern, legacy } = this.#settings.versions;
-    const ours = [...(modern ? [MODERN] : []), ...legacy];
-    const cause = response instanceof RpcError ? response : undefined;
-    const theirs = response instanceof RpcError ? listedIn(response) : response;
-    const detail = cause ? ` (${cause.message})` : "";
-    const shared = ours.find((each) => theirs.includes(each));
-    const told = theirs.length > 0
-      ? `speaks ${theirs.join(", ")}`
+  #mismatch(
+    { error, listed = [] }: { error?: Error; listed?: string[] },
+  ): Error {
+    const detail = error ? ` (${error.message})` : "";
+    const shared = this.#ours.find((each) => listed.includes(each));
+    const theirs = listed.length > 0
+      ? `speaks ${listed.join(", ")}`
       : `named none${detail}`;
     const problem = shared
       ? `the server names ${shared}, but does not accept it${detail}`
-      : `this client speaks ${ours.join(", ")}, and the server ${told}`;
-    return new Error(`Cannot agree on a protocol version: ${problem}`, {
-      cause,
-    });
+      : `this client speaks ${this.#ours.join(", ")}, and the server ${theirs}`;
+    const message = `Cannot agree on a protocol version: ${problem}`;
+    return new Error(message, { cause: error });
+  }
+
+  /** The error that the probe got, unless it only says that the server is legacy. */
+  get probeError(): RpcError | undefined {
+    const { probed } = this;
+    const isNews = probed instanceof RpcError &&
+      probed.code !== Code.methodNotFound;
+    return isNews ? probed : undefined;
   }
 }
 
-/** Returns nothing if `promise` rejects, or takes longer than `limit`. */
-async function resultWithin<T>(
-  limit: number,
-  promise: Promise<T>,
-): Promise<T | void> {
-  if (await settlesWithin(limit, promise)) return await promise.catch(ignore);
+/** A legacy server may use any code, so a modern error is known by its data too. */
+function outcomeOfProbe(error: Error): Outcome {
+  if (error instanceof FramingError) return { kind: "refused", error };
+  if (!(error instanceof RpcError)) return { kind: "failed", error };
+  const { supported, requiredCapabilities } = asObject(error.data);
+  if (error.code === McpCode.unsupportedVersion) {
+    return { kind: "refused", error, listed: strings(supported) };
+  }
+  const isModern = error.code === McpCode.headerMismatch ||
+    (error.code === McpCode.missingCapability && requiredCapabilities);
+  return { kind: isModern ? "failed" : "refused", error };
 }
 
-/** A probe is worth repeating if it found the modern revision, or cost nothing. */
-function found(server: ServerDescription, wasCheap = false): Found {
-  return { server, probesAgain: wasCheap || server.protocolVersion === MODERN };
-}
-
-function describe(
+function accepted(
   protocolVersion: string,
   info: unknown,
   { capabilities, instructions }: JsonObject,
-): ServerDescription {
-  return {
+): Outcome {
+  const server = {
     protocolVersion,
     info: toInfo(info),
     capabilities: { ...asObject(capabilities) } as Record<string, JsonObject>,
     instructions: typeof instructions === "string" ? instructions : undefined,
   };
+  return { kind: "accepted", server };
 }
 
-function listedIn(error: RpcError): string[] {
-  return strings(asObject(error.data).supported);
+/** Returns nothing if the outcome takes longer than `limit`. */
+async function within(
+  limit: number,
+  outcome: Promise<Outcome>,
+): Promise<Outcome | undefined> {
+  return await settlesWithin(limit, outcome) ? await outcome : undefined;
 }
 
-function strings(list: unknown): string[] {
-  if (!Array.isArray(list)) return [];
+function strings(list: unknown): string[] | undefined {
+  if (!Array.isArray(list)) return undefined;
   return list.filter((item) => typeof item === "string");
 }

@@ -1,26 +1,13 @@
 // A client's conversation with one server process. It hides the revision: the
 // caller's requests and handlers look the same in all of them.
 
-import type { ClientSettings } from "./api.ts";
-import { echoError, Evidence, isEcho } from "./evidence.ts";
-import {
-  LegacyListeners,
-  type Listeners,
-  ModernListeners,
-  type SubscriptionQueue,
-} from "./listen.ts";
-import type {
-  ConnectionLike,
-  IncomingRequest,
-} from "../wire/connection_types.ts";
-import { exitOrClose } from "../wire/exit_status.ts";
+import type { Connection } from "../../connection.ts";
 import {
   missingCapabilities,
   needsInput,
   type Question,
   runRounds,
 } from "../mcp/input_rounds.ts";
-import { findObjects, parseLossless } from "../wire/json.ts";
 import {
   LOG,
   Meta,
@@ -29,25 +16,29 @@ import {
   type ServerDescription,
   severity,
 } from "../mcp/protocol.ts";
+import { LISTEN, type SubscriptionFilter } from "../mcp/subscriptions.ts";
+import { flushStderr } from "../util/stderr.ts";
+import { abortable, settlesWithin } from "../util/wait.ts";
+import { exitOrClose } from "../wire/exit_status.ts";
 import {
   asObject,
-  checkLimit,
   isObject,
   type JsonObject,
   type NotificationMessage,
-  toParams,
+  paramsIn,
   toPayload,
 } from "../wire/message.ts";
 import type { CallOptions, PendingRequest } from "../wire/pending.ts";
 import { asOwnError, Code, RpcError } from "../wire/rpc.ts";
-import { parseResponse } from "../wire/sloppy_peers.ts";
-import { flushStderr } from "../util/stderr.ts";
-import type { SubscriptionFilter } from "../mcp/subscriptions.ts";
-import { abortable } from "../util/wait.ts";
+import type { IncomingRequest } from "../wire/running.ts";
+import type { ClientSettings } from "./api.ts";
+import { LegacyListeners, type Listeners, ModernListeners } from "./listen.ts";
+import type { SubscriptionQueue } from "./subscription_queue.ts";
+import { echoError, isEcho, Symptoms } from "./symptoms.ts";
 
 export class ClientSession {
-  readonly connection: ConnectionLike;
-  readonly evidence: Evidence = new Evidence();
+  readonly connection: Connection;
+  readonly symptoms: Symptoms = new Symptoms();
   /** Resolves when the process is gone, with the reason. */
   readonly closed: Promise<Error>;
   /** What the server said about itself, once the handshake is done. */
@@ -63,14 +54,13 @@ export class ClientSession {
   /** The level below which a legacy server's logs are dropped. */
   #logLevel: unknown;
 
-  constructor(connection: ConnectionLike, settings: ClientSettings) {
+  constructor(connection: Connection, settings: ClientSettings) {
     this.connection = connection;
     this.#settings = settings;
     this.#logLevel = settings.logLevel;
     this.#modernMeta = modernMeta(settings);
     exitOrClose(connection).then(() => this.#hasExited = true);
     this.closed = connection.closed.then(async () => {
-      connection.outbox.reportUnsent();
       await flushStderr();
       return connection.closeSignal.reason;
     });
@@ -97,16 +87,15 @@ export class ClientSession {
 
   /** Whether someone waits for the handshake, or for a request's result. */
   get hasCaller(): boolean {
-    const isCall = ({ options }: PendingRequest): boolean => !options.isEndless;
-    return !this.server || this.connection.pending.all().some(isCall);
+    const { waiting } = this.connection;
+    return !this.server || waiting.some(({ method }) => method !== LISTEN);
   }
 
-  /** Whether a whole response has come, but not the newline that would end it. */
-  get hasUnfinishedResponse(): boolean {
-    const text = this.connection.inbox.unfinishedLine();
-    const [last] = findObjects(text);
-    return last !== undefined &&
-      parseResponse(text.slice(...last)) !== undefined;
+  /** Notes it if a response has come but not its newline, and returns whether so. */
+  noteUnfinishedResponse(): boolean {
+    return this.symptoms.noteUnfinishedLine(
+      this.connection.strayOutput.unfinishedLine,
+    );
   }
 
   /** Sends a request of the handshake. Neither era lets one be cancelled. */
@@ -116,7 +105,7 @@ export class ClientSession {
     timeout: number,
   ): Promise<JsonObject> {
     if (method === "initialize") this.#probed.resolve();
-    const options = { timeout, isUncancellable: true };
+    const options = { timeout, isHandshake: true };
     return await this.connection.request(method, params, options).result;
   }
 
@@ -126,9 +115,7 @@ export class ClientSession {
     const { timeout } = this.#settings;
     this.server = server;
     this.#probed.resolve();
-    for (const { id } of connection.pending.all()) {
-      connection.reject(id, new Error("It lost the race of the handshake"));
-    }
+    this.dropHandshakeRequests();
     this.#listeners = this.#isModern
       ? new ModernListeners(connection, timeout, this.#modernMeta)
       : new LegacyListeners(connection, timeout, server.capabilities);
@@ -136,30 +123,38 @@ export class ClientSession {
     connection.send({ jsonrpc: "2.0", method: "notifications/initialized" });
   }
 
-  /** Sends a request, and runs any input rounds. It has waited `spent` ms. */
+  /** Stops waiting for the responses that the handshake no longer needs. */
+  dropHandshakeRequests(): void {
+    for (const { id } of this.connection.waiting) {
+      this.connection.reject(id, new Error("The handshake is over"));
+    }
+  }
+
+  /** Sends a request, and runs any input rounds. It has `waited` that long. */
   async request(
     method: string,
-    given: object | undefined,
+    given: JsonObject | undefined,
     options: RequestOptions,
-    spent = 0,
+    waited = 0,
   ): Promise<JsonObject> {
-    const params = this.#withMeta(toParams(given));
+    const params = this.#withMeta(given);
     const { timeout = this.#settings.timeout, signal, onProgress } = options;
-    checkLimit("timeout", timeout);
+    const { resetTimeoutOnProgress, allowInputRequired } = options;
     const call = {
-      timeout: Math.max(0, timeout - spent),
-      timeoutAfterProgress: options.resetTimeoutOnProgress
-        ? timeout
-        : undefined,
+      timeout,
+      waited,
+      resetTimeoutOnProgress,
       signal,
       onProgress,
     };
     const sent = this.connection.request(method, params, call);
     let result = await sent.result;
     // The caller may have changed its params by now, so those are read back.
-    if (method === "logging/setLevel") this.#logLevel = paramsOf(sent).level;
-    if (this.#isModern && needsInput(result) && !options.allowInputRequired) {
-      result = await this.#giveInput(result, sent, { ...call, timeout });
+    if (method === "logging/setLevel") {
+      this.#logLevel = paramsIn(sent.line.text).level;
+    }
+    if (this.#isModern && needsInput(result) && !allowInputRequired) {
+      result = await this.#giveInput(result, sent, { ...call, waited: 0 });
     }
     if (this.#isModern) this.#checkResultType(method, result);
     this.hasWorked = true;
@@ -178,26 +173,42 @@ export class ClientSession {
       connection.closeSignal,
       call.signal ?? connection.closeSignal,
     ]);
-    const meta = asObject(paramsOf(sent)._meta);
+    const meta = asObject(paramsIn(sent.line.text)._meta);
     const declared = asObject(meta[Meta.clientCapabilities]);
     return runRounds(result, {
       method,
-      params: () => paramsOf(sent),
+      params: () => paramsIn(sent.line.text),
       signal,
       ask: (question) => this.#ask(question, declared, signal),
       retry: (params) => connection.request(method, params, call).result,
     });
   }
 
-  async notify(method: string, given?: object): Promise<void> {
-    const params = this.#isModern
-      ? toParams(given)
-      : withoutEra(toParams(given));
-    const { outbox, closeSignal: signal } = this.connection;
-    outbox.checkRoomFor(method);
-    const line = this.connection.notify(method, params);
-    const room = outbox.roomAfter(line, `"${method}"`);
-    await (outbox.isFull ? abortable(room, signal) : room);
+  /** The modern revision has no `ping`, but every server must respond to the probe. */
+  async ping(options: RequestOptions, waited?: number): Promise<void> {
+    const method = this.#isModern ? "server/discover" : "ping";
+    await this.request(method, undefined, options, waited).catch((error) => {
+      // A legacy server that lacks `ping` has shown that it is alive, too.
+      if (!(error instanceof RpcError && error.code === Code.methodNotFound)) {
+        throw error;
+      }
+    });
+  }
+
+  async notify(method: string, params?: JsonObject): Promise<void> {
+    const { connection } = this;
+    const { timeout } = this.#settings;
+    connection.closeSignal.throwIfAborted();
+    connection.notify(method, this.#isModern ? params : withoutEra(params));
+    if (!connection.isFull) return await connection.room();
+    if (await settlesWithin(timeout, connection.room())) {
+      return connection.closeSignal.throwIfAborted();
+    }
+    throw new DOMException(
+      `"${method}" is still unwritten after the timeout of ${timeout} ms: ` +
+        "the server is not reading",
+      "TimeoutError",
+    );
   }
 
   listen(filter: SubscriptionFilter, queue: SubscriptionQueue): Promise<void> {
@@ -205,7 +216,7 @@ export class ClientSession {
   }
 
   /** Cancels what is pending, and resolves when the channel is closed. */
-  async close(reason: unknown): Promise<void> {
+  async close(reason: Error): Promise<void> {
     this.connection.close(reason);
     await this.closed;
   }
@@ -253,9 +264,7 @@ export class ClientSession {
     const { id, method, controller: { signal } } = request;
     const { report, capabilities } = this.#settings;
     const { connection } = this;
-    if (isEcho(method) && connection.pending.get(id)?.method === method) {
-      this.#stopEcho(request);
-    }
+    if (isEcho(request, connection)) this.#stopEcho(request);
     if (!this.server) await abortable(this.#probed.promise, signal);
     if (this.#isModern) {
       report(
@@ -263,14 +272,11 @@ export class ClientSession {
       );
     }
     if (this.#isModern || !connection.isOpen) connection.abortHandler(id);
-    const noRoom = connection.outbox.noRoomError("an answer");
-    if (noRoom) report(noRoom);
     signal.throwIfAborted();
-    if (noRoom) throw new RpcError(Code.internalError, noRoom.message);
     if (method === "ping") return {};
 
     // A person may be asked, and any request in flight may be the reason.
-    const resume = connection.pending.pauseTimeouts();
+    const resume = connection.pauseTimeouts();
     try {
       return await abortable(this.#ask(request, capabilities, signal), signal);
     } catch (error) {
@@ -281,12 +287,12 @@ export class ClientSession {
   }
 
   /**
-   * A modern client writes no response, so an echo only makes noise. A legacy one
-   * would respond to its own requests, and take those responses for the server's.
+   * Our own request has come back. A modern client writes no response, so it can go
+   * on. A legacy one would respond to itself, and take that for the server's word.
    */
   #stopEcho({ id, method }: IncomingRequest): void {
     this.connection.abortHandler(id);
-    this.evidence.noteEcho();
+    this.symptoms.noteEcho();
     if (method === "initialize") this.connection.close(echoError(method));
     else this.#settings.report(echoError(method));
   }
@@ -318,11 +324,6 @@ export class ClientSession {
     }
     return toPayload(await handlers[method](params, { signal }), "result");
   }
-}
-
-/** A request's params, as they were written. */
-function paramsOf({ line }: PendingRequest): JsonObject {
-  return asObject(parseLossless(line.text).params);
 }
 
 /** The `_meta` that every modern request carries. */

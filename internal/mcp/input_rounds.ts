@@ -3,7 +3,7 @@
 // loop with its own handlers. For a legacy client the server runs it, and asks
 // with real requests.
 
-import type { Outcome } from "../wire/connection_types.ts";
+import type { Outcome } from "../wire/running.ts";
 import { asObject, isObject, type JsonObject } from "../wire/message.ts";
 import { abortable, delay, pace } from "../util/wait.ts";
 
@@ -61,9 +61,15 @@ export async function runRounds(
     const { inputResponses: _, requestState: __, ...next } = params();
     if (responses.size > 0) next.inputResponses = Object.fromEntries(responses);
     if (result.requestState != null) next.requestState = result.requestState;
-    result = await retry(next);
+    result = withoutCaching(await retry(next));
   }
   return result;
+}
+
+/** A result that took input depends on it, so no cache may give it out again. */
+export function withoutCaching(result: JsonObject): JsonObject {
+  const hasHints = "ttlMs" in result || "cacheScope" in result;
+  return hasHints ? { ...result, ttlMs: 0, cacheScope: "private" } : result;
 }
 
 /** The questions of an `input_required` result, by key. Throws if it is bad. */

@@ -4,20 +4,22 @@
 // "Modern" is revision 2026-07-28, in which each request carries its version.
 // "Legacy" is the four before it, which open with `initialize`.
 
-import type { WireSettings } from "../wire/connection_types.ts";
+import { checkLimit } from "../util/limits.ts";
 import {
-  checkLimit,
   isObject,
   type JsonObject,
   type NotificationMessage,
 } from "../wire/message.ts";
 import type { Progress } from "../wire/pending.ts";
-import { catchAndReport, createReport } from "../util/report.ts";
+import { catchAndReport, createReport, type Report } from "../util/report.ts";
 
 /** Revisions are dates, so a later one compares as greater. */
 export const MODERN = "2026-07-28";
 /** Newest first. */
 export const LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+/** The one revision in which a peer must accept batches. */
+export const BATCHES = "2025-03-26";
 
 /** The error codes that MCP adds to those of JSON-RPC. */
 export const McpCode = {
@@ -36,9 +38,6 @@ export const Meta = {
   subscriptionId: "io.modelcontextprotocol/subscriptionId",
   logLevel: "io.modelcontextprotocol/logLevel",
 } as const;
-
-/** Why our server fails requests and ends subscriptions at its shutdown. */
-export const SHUTTING_DOWN = "The server is shutting down";
 
 /** How a client or a server introduces itself. */
 export interface Implementation {
@@ -104,7 +103,10 @@ export interface ConnectionOptions {
 }
 
 /** `ConnectionOptions`, checked. None of its callbacks throws. */
-export interface ConnectionSettings extends WireSettings {
+export interface ConnectionSettings {
+  maxMessageBytes?: number;
+  tap?(direction: "in" | "out", line: string): void;
+  report: Report;
   /** The revisions that this side speaks. `legacy` is newest first. */
   versions: { modern: boolean; legacy: string[] };
   onNotification(notification: NotificationMessage): void;
@@ -141,12 +143,19 @@ export function checkConnectionOptions(
 
 export const LOG = "notifications/message";
 
-/** From the least severe to the most. */
+/**
+ * From the least severe to the most.
+ *
+ * @internal
+ */
 // deno-fmt-ignore
 export const LOG_LEVELS = [
   "debug", "info", "notice", "warning",
   "error", "critical", "alert", "emergency",
 ] as const;
+
+/** @internal */
+export type LogLevel = typeof LOG_LEVELS[number];
 
 /** A level's place in `LOG_LEVELS`, or -1 for anything else. */
 export function severity(level: unknown): number {

@@ -1,7 +1,6 @@
-// A child's stderr. It is always read, passed on without blocking, and its end is
-// kept for error messages.
+// A child's stderr. It is always read, passed on without blocking, and its start and
+// its end are kept for error messages.
 
-import type { Command } from "../client/api.ts";
 import { catchAndReport, type Report } from "../util/report.ts";
 import {
   flushStderr,
@@ -10,18 +9,22 @@ import {
   writeOrDrop,
 } from "../util/stderr.ts";
 import { pace } from "../util/wait.ts";
+import type { Launch } from "./command.ts";
+import type { Secrets } from "./secrets.ts";
 
-/** How many characters of the end of stderr are kept. */
+/** How many characters are kept of each end. A stack can push the cause far up. */
+const HEAD = 2048;
 const TAIL = 8192;
 /** A longer line reaches the callback in pieces of this many characters. */
 const LONGEST_LINE = 65_536;
 
-/** Reads `stream` to its end, passes it on to `target`, and keeps its tail. */
+/** Reads `stream` to its end, passes it on to `target`, and keeps its ends. */
 export function drainStderr(
   stream: ReadableStream<Uint8Array>,
-  target: Command["stderr"] = "inherit",
+  target: Launch["stderr"],
+  secrets: Secrets,
   report: Report,
-): { tail(): string; done: Promise<void> } {
+): { kept(): string; done: Promise<void> } {
   const sink = target === "inherit" ? ownStderr() : target;
   const bytes = typeof sink === "object"
     ? forwardBytes(sink, report)
@@ -30,21 +33,31 @@ export function drainStderr(
     ? forwardLines(catchAndReport(sink, "stderr", report))
     : undefined;
   const decoder = new TextDecoder();
-  let tail = "";
+  let [head, tail, length] = ["", "", 0];
+  function keep(text: string): void {
+    const room = HEAD - head.length;
+    head += text.slice(0, room);
+    tail = (tail + text.slice(room)).slice(-TAIL);
+    length += text.length;
+  }
+  function kept(): string {
+    if (length <= HEAD + TAIL) return head + tail;
+    return secrets.trimAroundGap(head, tail).join("\n[...]\n");
+  }
   async function drain(): Promise<void> {
     for await (const chunk of stream) {
       const text = decoder.decode(chunk, { stream: true });
-      tail = (tail + text).slice(-TAIL);
+      keep(text);
       await bytes?.push(chunk);
       await lines?.push(text);
       await pace();
     }
     const last = decoder.decode();
-    tail = (tail + last).slice(-TAIL);
+    keep(last);
     await lines?.end(last);
     await bytes?.end();
   }
-  return { tail: () => tail, done: drain() };
+  return { kept, done: drain() };
 }
 
 /** What `sink` cannot keep up with is dropped and counted. */

@@ -1,9 +1,8 @@
 // A server's environment. A server should not see its host's secrets, so by
 // default it inherits only what programs need in order to run.
 
-import type { Command } from "../client/api.ts";
-import { cannotLaunch } from "./start.ts";
 import { isWindows, mayReadEnv } from "../util/platform.ts";
+import { cannotLaunch } from "./start.ts";
 
 // deno-fmt-ignore
 const BASIC_ENV = isWindows()
@@ -17,7 +16,7 @@ const BASIC_ENV = isWindows()
     "SHELL", "TERM", "TMPDIR", "TZ", "USER",
   ];
 
-/** Proxies, certificates and the desktop. */
+/** Proxies, certificates, the desktop, and where Windows keeps programs. */
 // deno-fmt-ignore
 const OPTIONAL_ENV = [
   ...[
@@ -31,55 +30,105 @@ const OPTIONAL_ENV = [
   "XAUTHORITY", "XDG_CACHE_HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME",
   "XDG_CURRENT_DESKTOP", "XDG_DATA_DIRS", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
   "XDG_SESSION_TYPE", "XDG_STATE_HOME",
+  ...isWindows() ? ["PROGRAMFILES(X86)", "PROGRAMW6432", "WINDIR"] : [],
 ];
 
 /**
  * The variables that a server inherits by default. To add one, set
  * `inheritEnv: [...INHERITED_ENV, "MY_KEY"]`.
  *
- * Those for proxies, certificates and the desktop are passed on only where
- * `--allow-env` covers them, and a proxy's URL only if it has no password. To
- * always pass one, list it a second time: `[...INHERITED_ENV, "HTTPS_PROXY"]`.
+ * In any list, those for proxies, certificates and the desktop are passed on
+ * only where `--allow-env` covers them, and a proxy's URL only if it has no
+ * password. Pass one with a password in `env`.
  */
 export const INHERITED_ENV: readonly string[] = Object.freeze([
   ...BASIC_ENV,
   ...OPTIONAL_ENV,
 ]);
 
-/** The variables of this process that a command passes on by name. */
-export function inheritedVariables(command: Command): Record<string, string> {
-  const { inheritEnv: names = INHERITED_ENV } = command;
-  if (typeof names === "boolean") return {};
-  // A list with most of the optional names was made from INHERITED_ENV, so they
-  // stay optional. In any other list the caller chose them, and they are required.
-  const listed = OPTIONAL_ENV.filter((name) => names.includes(name));
-  const isFromDefault = listed.length > OPTIONAL_ENV.length / 2;
-  const optional = new Set(isFromDefault ? listed : []);
+type Variables = Record<string, string>;
 
-  // An inherited `https_proxy` must not win over a given `HTTPS_PROXY`.
-  const given = new Set(
-    Object.keys(command.env ?? {}).map((name) => name.toUpperCase()),
+/** The part of a `Command` that says what its environment is. */
+interface Choice {
+  command: string;
+  cwd?: string | URL;
+  env?: Variables;
+  inheritEnv?: boolean | readonly string[];
+}
+
+/** The environment of a command that runs in `folder`, as of now. */
+export function environmentOf(
+  choice: Choice,
+  folder: string,
+): { env: Variables; clearEnv: boolean; secrets: Variables } {
+  const { command, cwd, env: given = {}, inheritEnv = INHERITED_ENV } = choice;
+  checkVariables(command, given);
+  const clearEnv = inheritEnv !== true || mayReadEnv();
+  const names = typeof inheritEnv === "boolean" ? [] : inheritEnv;
+  const inherited = inheritEnv === true && clearEnv
+    ? Deno.env.toObject()
+    : readVariables(choice, names);
+  // A shell, and many other programs, believe PWD.
+  if ("PWD" in inherited || (cwd !== undefined && !isWindows())) {
+    inherited.PWD = folder;
+  }
+  // Without this one, a program on Windows has no sockets and no random numbers.
+  if (isWindows() && clearEnv) {
+    const root = mayReadEnv("SYSTEMROOT") && Deno.env.get("SYSTEMROOT");
+    inherited.SYSTEMROOT = root || "C:\\Windows";
+  }
+  const added = names.filter((name) =>
+    name in inherited && name !== "PWD" && !INHERITED_ENV.includes(name)
   );
+  const secrets = Object.fromEntries(
+    added.map((name) => [name, inherited[name]]),
+  );
+  return {
+    env: { ...inherited, ...given },
+    clearEnv,
+    secrets: { ...secrets, ...given },
+  };
+}
 
-  const env: Record<string, string> = {};
-  for (const variable of names) {
-    const isOptional = optional.delete(variable); // Only the first time.
-    if (isOptional && given.has(variable.toUpperCase())) continue;
-    if (isOptional && !mayReadEnv(variable)) continue;
+function checkVariables(command: string, env: Variables): void {
+  for (const [name, value] of Object.entries(env)) {
+    // A name with "=" in it may hold a value too, so that part is not shown.
+    const shown = `the variable "${name.replace(/=.*/s, "=...")}" in its env`;
+    if (!/^[^=\0]+$/.test(name)) {
+      throw cannotLaunch(command, `${shown} has no valid name`);
+    }
+    if (typeof value !== "string") {
+      throw cannotLaunch(command, `${shown} is ${typeof value}, not a string`);
+    }
+    if (value.includes("\0")) {
+      throw cannotLaunch(command, `${shown} has a NUL character`);
+    }
+  }
+}
+
+function readVariables(
+  { command, env = {} }: Choice,
+  names: readonly string[],
+): Variables {
+  // An inherited `https_proxy` must not win over a given `HTTPS_PROXY`.
+  const given = new Set(Object.keys(env).map((name) => name.toUpperCase()));
+  const variables: Variables = {};
+  for (const name of names) {
+    const isOptional = OPTIONAL_ENV.includes(name);
+    if (isOptional && given.has(name.toUpperCase())) continue;
+    if (isOptional && !mayReadEnv(name)) continue;
     try {
-      const value = Deno.env.get(variable);
-      if (value === undefined || (isOptional && hasPassword(variable, value))) {
-        continue;
-      }
-      env[variable] = value;
+      const value = Deno.env.get(name);
+      if (value === undefined) continue;
+      if (!isOptional || !hasPassword(name, value)) variables[name] = value;
     } catch (cause) {
       if (!(cause instanceof Deno.errors.NotCapable)) throw cause;
-      const problem = `passing on ${variable} needs --allow-env; grant that, ` +
+      const problem = `passing on ${name} needs --allow-env; grant that, ` +
         "or set inheritEnv to true, false or the names that are allowed";
       throw cannotLaunch(command, problem, cause);
     }
   }
-  return env;
+  return variables;
 }
 
 /** Parsed by hand, because `URL` misreads `user:password@host` with no scheme. */

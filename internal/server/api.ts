@@ -7,14 +7,12 @@ import {
   type ConnectionOptions,
   type ConnectionSettings,
   type Implementation,
+  type LogLevel,
 } from "../mcp/protocol.ts";
-import {
-  checkLimit,
-  type JsonObject,
-  type RequestId,
-} from "../wire/message.ts";
+import type { JsonObject, RequestId } from "../wire/message.ts";
 import type { Progress } from "../wire/pending.ts";
 import type { Report } from "../util/report.ts";
+import { checkLimit } from "../util/limits.ts";
 import { MAX_IN_FLIGHT } from "../wire/rpc.ts";
 
 /** The options of `serve`. */
@@ -39,11 +37,15 @@ export interface ServeOptions extends ConnectionOptions {
   /** Cleans up at shutdown. It gets 5 seconds, or `gracePeriod` if longer. */
   onClose?: () => unknown;
   /**
-   * Whether a server on this process's stdio owns the process. If so, SIGINT
-   * and SIGHUP shut it down too, unless the program listens for them, and the
-   * process exits after shutdown even if a timer is alive. Defaults to true.
+   * Whether a server on this process's stdio ends the process after shutdown,
+   * even if a timer is alive. Defaults to true.
    */
   exit?: boolean;
+  /**
+   * The signals that shut down a server on this process's stdio. Defaults to all
+   * three, or with `exit: false` to SIGTERM alone.
+   */
+  signals?: readonly ("SIGTERM" | "SIGINT" | "SIGHUP")[];
 }
 
 /** A running server, made by `serve`. */
@@ -68,7 +70,7 @@ export type Handler = MethodHandler<Context>;
 
 /** What a handler knows of its request, and what it can send meanwhile. */
 export interface Context {
-  /** The request's id. An integer past 2^53 is given as a string. */
+  /** The request's id. */
   readonly id: RequestId;
   /** Aborts when the client cancels, or when a shutdown can wait no longer. */
   readonly signal: AbortSignal;
@@ -80,6 +82,8 @@ export interface Context {
   readonly clientInfo?: Implementation;
   /** Reports progress, if the client asked for that and is reading. */
   progress(progress: Progress): void;
+  /** Sends a log, if the client takes its level. It need not be awaited. */
+  log(level: LogLevel, data: unknown): Promise<void>;
   /**
    * Sends a notification that belongs to this request, and waits while too
    * much output is unwritten. A change, such as
@@ -105,7 +109,11 @@ export interface ServerSettings extends ConnectionSettings {
   maxInFlight: number;
   gracePeriod: number;
   onClose: ServeOptions["onClose"];
+  exit: boolean;
+  signals: NonNullable<ServeOptions["signals"]>;
 }
+
+const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
 
 export function checkServeOptions(options: ServeOptions): ServerSettings {
   const { info, handlers, instructions, onClose } = options;
@@ -116,7 +124,7 @@ export function checkServeOptions(options: ServeOptions): ServerSettings {
   const methods = Object.keys(handlers);
   for (const method of methods) {
     if (BUILT_IN.includes(method)) {
-      throw new TypeError(`Cannot serve "${method}": the library answers it`);
+      throw new TypeError(`Cannot serve "${method}": the library handles it`);
     }
     if (typeof handlers[method] !== "function") {
       throw new TypeError(`Cannot serve "${method}": it is not a function`);
@@ -126,6 +134,14 @@ export function checkServeOptions(options: ServeOptions): ServerSettings {
     ...(options.capabilities ?? impliedCapabilities(methods)),
   };
   const { maxInFlight = MAX_IN_FLIGHT, gracePeriod = GRACE_PERIOD } = options;
+  const { exit = true, signals = exit ? SIGNALS : ["SIGTERM"] } = options;
+  if (
+    !Array.isArray(signals) || signals.some((name) => !SIGNALS.includes(name))
+  ) {
+    throw new RangeError(
+      `Cannot use ${signals} as signals: list any of ${SIGNALS.join(", ")}`,
+    );
+  }
   const settings = {
     ...checkConnectionOptions(options),
     info,
@@ -135,6 +151,8 @@ export function checkServeOptions(options: ServeOptions): ServerSettings {
     maxInFlight: checkLimit("maxInFlight", maxInFlight, 1),
     gracePeriod: checkLimit("gracePeriod", gracePeriod),
     onClose,
+    exit,
+    signals,
   };
   reportHiddenHandlers(settings);
   return settings;

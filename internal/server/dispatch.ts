@@ -3,19 +3,17 @@
 // Valid modern `_meta` makes a request modern, whatever came before it. Any
 // other is legacy, once `initialize` has come. Handlers see no difference.
 
-import type {
-  ConnectionLike,
-  IncomingRequest,
-  Outcome,
-} from "../wire/connection_types.ts";
+import type { Connection } from "../../connection.ts";
 import {
   missingCapabilities,
   needsInput,
   type Question,
   questionsOf,
   runRounds,
+  withoutCaching,
 } from "../mcp/input_rounds.ts";
 import {
+  BATCHES,
   LOG_LEVELS,
   McpCode,
   Meta,
@@ -23,17 +21,21 @@ import {
   severity,
   toInfo,
 } from "../mcp/protocol.ts";
+import { LISTEN } from "../mcp/subscriptions.ts";
+import { ConnectionClosedError } from "../wire/errors.ts";
+import { snapshot } from "../wire/json.ts";
 import {
   asObject,
   isObject,
   type JsonObject,
-  snapshot,
+  type NotificationMessage,
+  paramsIn,
   toPayload,
 } from "../wire/message.ts";
 import { asOwnError, Code, isChosenError, RpcError } from "../wire/rpc.ts";
+import type { IncomingRequest, Outcome } from "../wire/running.ts";
 import { CAPABILITY, type Handler, type ServerSettings } from "./api.ts";
 import { type Caller, Notifier } from "./notify.ts";
-import { LISTEN } from "../mcp/subscriptions.ts";
 
 /** The methods that revision 2026-07-28 removed, of those that a handler may have. */
 const REMOVED = ["logging/setLevel", "tasks/list", "tasks/result"];
@@ -53,15 +55,31 @@ const CACHEABLE = new Set([
 
 export class Dispatcher {
   readonly notifier: Notifier;
-  readonly #connection: ConnectionLike;
+  readonly #connection: Connection;
   readonly #settings: ServerSettings;
   readonly #resultMeta: JsonObject;
+  /** Aborts when a legacy client can no longer respond to a question. */
+  readonly #questions = new AbortController();
 
-  constructor(connection: ConnectionLike, settings: ServerSettings) {
+  constructor(connection: Connection, settings: ServerSettings) {
     this.notifier = new Notifier(connection, settings);
     this.#connection = connection;
     this.#settings = settings;
     this.#resultMeta = { [Meta.serverInfo]: settings.info };
+  }
+
+  get takesBatches(): boolean {
+    return this.notifier.legacyClient?.protocolVersion === BATCHES;
+  }
+
+  /** Takes a notification. The connection has already acted on a cancellation. */
+  hear(notification: NotificationMessage): void {
+    const { method } = notification;
+    if (method === "notifications/initialized") {
+      this.notifier.confirmLegacyClient();
+    } else if (method !== "notifications/cancelled") {
+      this.#settings.onNotification(notification);
+    }
   }
 
   /** Returns a request's result. A subscription has none until it ends. */
@@ -88,6 +106,12 @@ export class Dispatcher {
         throw error;
       }
     }
+  }
+
+  endQuestions(): void {
+    this.#questions.abort(
+      new ConnectionClosedError("The client closed its output"),
+    );
   }
 
   endSubscriptions(): void {
@@ -128,9 +152,15 @@ export class Dispatcher {
     if (REMOVED.includes(method)) throw methodNotFound(method);
     const handler = this.#find(method);
     const context = this.notifier.createContext(request, caller);
+    const { inputResponses, requestState } = request.params;
+    const tookInput = inputResponses !== undefined ||
+      requestState !== undefined;
     return chain(
       () => handler(request.params, context),
-      (result) => this.#stamp(method, checkResult(method, result, caller)),
+      (value) => {
+        const result = this.#stamp(method, checkResult(method, value, caller));
+        return tookInput ? withoutCaching(result) : result;
+      },
       modernError,
     );
   }
@@ -184,7 +214,7 @@ export class Dispatcher {
       if (!needsInput(result)) return result;
       return runRounds(result, {
         method,
-        params: () => asObject(JSON.parse(request.line).params),
+        params: () => paramsIn(request.line),
         signal,
         ask: (question) => this.#askLegacy(question, signal),
         retry: runOnce,
@@ -198,7 +228,8 @@ export class Dispatcher {
   ): Promise<JsonObject> {
     // Only the legacy form of a URL elicitation has an id.
     if (params.mode === "url") params.elicitationId ??= crypto.randomUUID();
-    const options = { timeout: Infinity, signal }; // A person may be asked.
+    const either = AbortSignal.any([signal, this.#questions.signal]);
+    const options = { timeout: Infinity, signal: either }; // A person may be asked.
     try {
       return await this.#connection.request(method, params, options).result;
     } catch (error) {

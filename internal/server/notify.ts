@@ -1,23 +1,8 @@
 // What a server sends besides responses: progress, logs, changes and other
 // notifications. Each goes only where the client's revision allows it.
 
-import type {
-  ConnectionLike,
-  IncomingRequest,
-} from "../wire/connection_types.ts";
-import { stringify } from "../wire/json.ts";
-import {
-  LOG,
-  LOG_LEVELS,
-  Meta,
-  MODERN,
-  severity,
-  SHUTTING_DOWN,
-} from "../mcp/protocol.ts";
-import { asObject, isId, type JsonObject, toParams } from "../wire/message.ts";
-import { catchAndReport, reportRejection } from "../util/report.ts";
-import { Code, RpcError } from "../wire/rpc.ts";
-import type { Context, ServerContext, ServerSettings } from "./api.ts";
+import type { Connection } from "../../connection.ts";
+import { LOG, LOG_LEVELS, Meta, MODERN, severity } from "../mcp/protocol.ts";
 import {
   ACKNOWLEDGED,
   isChange,
@@ -27,6 +12,12 @@ import {
   supportedPart,
   UPDATED,
 } from "../mcp/subscriptions.ts";
+import { catchAndReport, reportRejection } from "../util/report.ts";
+import { toJson } from "../wire/json.ts";
+import { asObject, isId, type JsonObject, toParams } from "../wire/message.ts";
+import { Code, RpcError } from "../wire/rpc.ts";
+import type { IncomingRequest } from "../wire/running.ts";
+import type { Context, ServerContext, ServerSettings } from "./api.ts";
 
 /** Who made a request. */
 export type Caller = Pick<
@@ -59,17 +50,18 @@ const MAX_URIS = 100_000;
 export class Notifier {
   /** Set by `initialize`. */
   legacyClient?: Caller;
-  readonly #connection: ConnectionLike;
+  readonly #connection: Connection;
   readonly #settings: ServerSettings;
   readonly #filters = new Map<IncomingRequest, SubscriptionFilter>();
   readonly #subscribers = new Subscribers<IncomingRequest>();
   /** A legacy client gets every list's changes, and those of the URIs it names. */
   #legacy = new Subscribers<"client">();
   #legacyLogLevel = -1;
+  #hasRefusedLog = false;
   /** See `noteProbe`. */
   #handshake: "offered" | "abandoned" | "confirmed" = "offered";
 
-  constructor(connection: ConnectionLike, settings: ServerSettings) {
+  constructor(connection: Connection, settings: ServerSettings) {
     this.#connection = connection;
     this.#settings = settings;
   }
@@ -81,18 +73,31 @@ export class Notifier {
       const params = checkNotification(method, given);
       if (isChange(method)) this.#publish(method, params);
       else if (this.#isTaken(method, params, origin)) {
-        this.#send(method, params);
+        this.#connection.notify(method, params);
       } else this.#skip(params);
-      await this.#connection.outbox.room(origin?.request.controller.signal);
+      if (origin) this.#connection.writeNow(); // Its handler may not yield for long.
+      await this.#connection.room(origin?.request.controller.signal);
     });
   }
 
   /** A modern client takes only what belongs to one of its running requests. */
   #isTaken(method: string, params?: JsonObject, origin?: Origin): boolean {
     if (origin && !this.#connection.isRunning(origin.request)) return false;
+    if (method === LOG && !this.#mayLog()) return false;
     return origin?.caller.protocolVersion === MODERN
       ? method !== LOG || wantsLog(origin.request, params?.level)
       : this.#legacyTakes(method, params);
+  }
+
+  /** A server that sends logs must declare `logging`. It is told so once. */
+  #mayLog(): boolean {
+    const { capabilities, report } = this.#settings;
+    if (capabilities.logging) return true;
+    if (!this.#hasRefusedLog) {
+      report(new Error('Cannot send logs: capabilities lacks "logging"'));
+    }
+    this.#hasRefusedLog = true;
+    return false;
   }
 
   /**
@@ -133,9 +138,18 @@ export class Notifier {
         lastSent.progress = progress += offset;
         if (typeof total === "number") total += offset;
         // The next report says more than this one, so a backlog can do without.
-        if (this.#connection.outbox.isFull) return;
-        this.#send(PROGRESS, { progressToken, progress, total, message });
+        if (this.#connection.isFull) return;
+        const params = { progressToken, progress, total, message };
+        try {
+          this.#connection.notify(PROGRESS, params);
+          this.#connection.writeNow();
+        } catch (unsendable) {
+          this.#settings.report(unsendable);
+        }
       },
+
+      log: (level, data) =>
+        this.notify(LOG, { level, data }, { request, caller }),
 
       notify: (method, params) =>
         this.notify(method, params, { request, caller }),
@@ -167,10 +181,14 @@ export class Notifier {
       this.#forget(request);
       this.#connection.respond(request, stamp(tag(request)));
       const params = tag(request, {
-        requestId: request.wireId,
-        reason: SHUTTING_DOWN,
+        requestId: request.id,
+        reason: "The server is shutting down",
       });
-      this.#connection.notify("notifications/cancelled", params);
+      this.#connection.send({
+        jsonrpc: "2.0",
+        method: "notifications/cancelled",
+        params,
+      });
     }
     this.#legacy = new Subscribers();
   }
@@ -240,22 +258,17 @@ export class Notifier {
   /** Sends a change to each subscriber that asked for it. */
   #publish(method: string, params?: JsonObject): void {
     for (const request of this.#subscribers.find(method, params)) {
-      this.#send(method, tag(request, params));
+      this.#connection.notify(method, tag(request, params));
     }
     const isWanted = this.#legacy.find(method, params).size > 0;
-    if (isWanted && this.#legacyTakes(method)) this.#send(method, params);
+    if (isWanted && this.#legacyTakes(method)) {
+      this.#connection.notify(method, params);
+    }
   }
 
   /** Nobody gets this notification, but a fault in it should still be heard of. */
   #skip(params: JsonObject = {}): void {
-    catchAndReport(stringify, "notify", this.#settings.report)(params);
-  }
-
-  /** A refusal is reported, not thrown: this limit is for those who never await. */
-  #send(method: string, params?: JsonObject): void {
-    const error = this.#connection.outbox.noRoomError(`"${method}"`);
-    if (error) this.#settings.report(error);
-    else this.#connection.notify(method, params);
+    catchAndReport(toJson, "notify", this.#settings.report)(params);
   }
 }
 
@@ -284,10 +297,10 @@ function wantsLog({ params }: IncomingRequest, level: unknown): boolean {
 
 /** All subscriptions share one wire, so each message names its own. */
 function tag(
-  { wireId }: IncomingRequest,
+  { id }: IncomingRequest,
   payload: JsonObject = {},
 ): JsonObject {
-  const _meta = { ...asObject(payload._meta), [Meta.subscriptionId]: wireId };
+  const _meta = { ...asObject(payload._meta), [Meta.subscriptionId]: id };
   return { ...payload, _meta };
 }
 

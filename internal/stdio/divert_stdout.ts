@@ -1,10 +1,6 @@
 // The guard's patches: each sends one way of printing to stderr.
 
-/** Sets a property, even one that is read-only or has a getter. */
-export function replace(target: object, name: string, value: unknown): void {
-  const property = { value, writable: true, configurable: true };
-  Object.defineProperty(target, name, property);
-}
+import { intercept, replace } from "./patch.ts";
 
 /** `process.stdout` writes through `Deno.stdout`, so this covers it too. */
 export function divertDenoStdout(): void {
@@ -20,14 +16,13 @@ export function divertDenoStdout(): void {
 /** `node:fs` can write to descriptor 1, which is stdout. 2 is stderr. */
 export function divertNodeFs(): void {
   const fs = process.getBuiltinModule("node:fs");
+  const divert: Parameters<typeof intercept>[2] = (write, [fd, ...rest]) =>
+    write(fd === 1 ? 2 : fd, ...rest);
+  intercept(fs.promises, "writeFile", divert);
+  intercept(fs.promises, "appendFile", divert);
   for (const stem of ["write", "writev", "writeFile", "appendFile"]) {
     for (const name of [stem, `${stem}Sync`]) {
-      // A proxy keeps the properties that `util.promisify` looks for.
-      const diverted = new Proxy(Reflect.get(fs, name), {
-        apply: (write, self, [fd, ...rest]) =>
-          Reflect.apply(write, self, [fd === 1 ? 2 : fd, ...rest]),
-      });
-      replace(fs, name, diverted);
+      intercept(fs, name, divert);
     }
   }
 }
@@ -62,58 +57,6 @@ export function divertConsole(): void {
       other ??= new Console({ stdout: process.stderr, colorMode: false });
       Reflect.apply(Reflect.get(other, name), other, args);
     });
-  }
-}
-
-/** A child that inherits our stdio could print to stdout, or read requests. */
-export function divertChildren(): void {
-  type Program = string | URL;
-  type Options = Deno.CommandOptions;
-  const Original = Deno.Command;
-
-  function withoutOurStdio(options: Options = {}, byDefault: string): Options {
-    const isOurs = (stream: unknown, fd: number): boolean =>
-      (stream ?? byDefault) === "inherit" || stream === fd;
-    const safe = { ...options };
-    if (isOurs(options.stdin, 0)) safe.stdin = "null";
-    // Deno takes a descriptor here, though its types do not say so.
-    if (isOurs(options.stdout, 1)) Reflect.set(safe, "stdout", 2);
-    return safe;
-  }
-
-  // Each method needs its own options, because their defaults differ. `output`
-  // has no stdin and a piped stdout, while `spawn` inherits both.
-  class Command extends Original {
-    readonly #spawner: Deno.Command;
-    constructor(program: Program, options?: Options) {
-      super(program, withoutOurStdio({ stdin: "null", ...options }, "piped"));
-      this.#spawner = new Original(
-        program,
-        withoutOurStdio(options, "inherit"),
-      );
-    }
-    override spawn(): Deno.ChildProcess {
-      return this.#spawner.spawn();
-    }
-  }
-  replace(Deno, "Command", Command);
-
-  const shorthands = {
-    spawn: "spawn",
-    spawnAndWait: "output",
-    spawnAndWaitSync: "outputSync",
-  } as const;
-  for (const [name, method] of Object.entries(shorthands)) {
-    replace(
-      Deno,
-      name,
-      (program: Program, second?: Options, third?: Options) => {
-        const options = Array.isArray(second)
-          ? { ...third, args: second }
-          : second;
-        return new Command(program, options)[method]();
-      },
-    );
   }
 }
 

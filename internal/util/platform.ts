@@ -10,7 +10,8 @@ export function mayRun(command?: string): boolean {
   return state === "granted";
 }
 
-export function mayReadEnv(variable: string): boolean {
+/** With no `variable`, it asks for all of them. */
+export function mayReadEnv(variable?: string): boolean {
   const { state } = Deno.permissions.querySync({ name: "env", variable });
   return state === "granted";
 }

@@ -40,15 +40,6 @@ export function reportRejection(
   return promise;
 }
 
-/** The `Report` of the connection that reads each channel's input. */
-export const readerReports: WeakMap<ReadableStream, Report> = new WeakMap();
-
-/** A channel's own errors go to whichever connection comes to read it. */
-export function reportToReaderOf(input: ReadableStream): Report {
-  const print = createPrinter();
-  return (error, origin) => (readerReports.get(input) ?? print)(error, origin);
-}
-
 /** Wraps a user's callback so that a throw or a rejection is only reported. */
 export function catchAndReport<Args extends unknown[]>(
   callback: ((...args: Args) => unknown) | undefined,

@@ -1,15 +1,15 @@
 // Writing diagnostics without blocking: to this process's stderr, or to a stream
 // that stands for it. What a stream cannot keep up with is dropped.
 
-import { queuedSize } from "../wire/channel.ts";
+import { queuedSize } from "./limits.ts";
 import { ignore, settlesWithin } from "./wait.ts";
 
 /** How many bytes of diagnostics may wait for one stream. */
 export const MAX_STDERR_BACKLOG = 16 * 1024 * 1024;
 /** How long anything waits for diagnostics to be written. */
-const STDERR_WAIT = 500;
+const FLUSH_WAIT = 500;
 /** How long a blocked write to our own stderr keeps this process alive. */
-const STDERR_PATIENCE = 3000;
+const BLOCKED_WRITE_WAIT = 3000;
 
 type Sink = WritableStream<Uint8Array>;
 const backlogs = new WeakMap<Sink, { size: number; written: Promise<void> }>();
@@ -45,7 +45,7 @@ export function writeOrDrop(
 export async function flushStderr(stream = stderr, size = 0): Promise<boolean> {
   const backlog = stream && backlogs.get(stream);
   if (!backlog || backlog.size <= size) return true;
-  return await settlesWithin(STDERR_WAIT, backlog.written);
+  return await settlesWithin(FLUSH_WAIT, backlog.written);
 }
 
 /** This process's stderr, as a stream that never blocks the event loop. */
@@ -58,7 +58,7 @@ async function writeStderr(bytes: Uint8Array): Promise<void> {
   while (bytes.length > 0) {
     const started = startWrite("write", 2, bytes);
     const written = started?.written ?? Deno.stderr.write(bytes);
-    if (!await settlesWithin(STDERR_PATIENCE, written)) started?.unref();
+    if (!await settlesWithin(BLOCKED_WRITE_WAIT, written)) started?.unref();
     try {
       bytes = bytes.subarray(await written);
     } catch (error) {

@@ -83,22 +83,15 @@ export async function withTimeout<T>(
   timeout: number,
 ): Promise<T> {
   if (await settlesWithin(timeout, promise)) return await promise;
-  throw timeoutError(method, timeout);
+  throw new TimeoutError(method, timeout);
 }
 
-/** The error of a request that got no response within the time of `option`. */
-export function timeoutError(
-  method: string,
-  time: number,
-  option = "timeout",
-  note = "",
-): DOMException {
-  const message = `No answer to "${method}" within the ${option} of ${time} ms`;
-  return new DOMException(message + note, "TimeoutError");
-}
-
-export function isTimeout(reason: unknown): reason is DOMException {
-  return reason instanceof DOMException && reason.name === "TimeoutError";
+/** One of the library's own time limits ran out. It names that option. */
+export class TimeoutError extends DOMException {
+  constructor(method: string, time: number, option = "timeout") {
+    const limit = `the ${option} of ${time} ms`;
+    super(`No response to "${method}" within ${limit}`, "TimeoutError");
+  }
 }
 
 /** Resolves after `time` milliseconds, or rejects with the signal's reason. */

@@ -1,10 +1,10 @@
 // The one reader of a connection. It hands out bytes in pieces that are quick to
 // decode, so that no flood of input keeps the event loop from running.
 
-import { type Channel, END, inputOf, queuedSize } from "./channel.ts";
-import type { Outbox } from "./outbox.ts";
-import { readerReports, type Report } from "../util/report.ts";
-import { ignore, pace } from "../util/wait.ts";
+import { queuedSize } from "../util/limits.ts";
+import type { Report } from "../util/report.ts";
+import { ignore, pace, settlesWithin } from "../util/wait.ts";
+import { type Channel, childOf, END, inputOf } from "./channel.ts";
 
 type Read = ReadableStreamReadResult<Uint8Array>;
 
@@ -12,49 +12,47 @@ type Read = ReadableStreamReadResult<Uint8Array>;
 const PIECE = { usual: 8 * 1024, afterJunk: 1024 };
 /** How many bytes are read past a held line, to see EOF behind them. */
 const MAX_READ_AHEAD = 16 * 1024 * 1024;
+/** How long `readRest` waits for more bytes. */
+const LAST_OUTPUT_WAIT = 1000;
+/** More than a pipe or a socket holds: what comes later was written later. */
+const MAX_LAST_OUTPUT = 8 * 1024 * 1024;
 
 export class Inbox {
-  /** How many bytes have been handed out. */
-  bytesRead = 0;
-  /** Whether all that has come is handled, and a read waits for more. */
-  isWaiting = false;
   readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
-  readonly #discarding = new AbortController();
   /** The latest chunk, and what is left of it. */
   #chunk: Uint8Array = new Uint8Array(0);
   #unread: Uint8Array = new Uint8Array(0);
   #pieceSize = PIECE.usual;
+  #bytesRead = 0;
+  /** Whether all that has come is handled, and a read waits for more. */
+  #isWaiting = false;
   /** The reads that were started while the input was held, oldest first. */
   readonly #ahead: Promise<Read>[] = [];
   #bytesAhead = 0;
-  #readingAhead?: Promise<void>;
+  #isReadingAhead = false;
 
   constructor(channel: Channel, report: Report) {
-    const input = inputOf(channel);
-    this.#reader = input.getReader();
-    readerReports.set(input, report);
-  }
-
-  get isDiscarding(): boolean {
-    return this.#discarding.signal.aborted;
+    this.#reader = inputOf(channel).getReader();
+    // Whoever reads a process also hears of trouble with its stderr.
+    const child = childOf(channel);
+    if (child) child.report = report;
   }
 
   /** Returns the next bytes, or undefined at EOF. */
   async read(): Promise<Uint8Array | undefined> {
-    do {
-      const turn = pace();
-      if (turn) await turn;
-      if (this.#unread.length > 0 && !this.isDiscarding) break;
-      this.isWaiting = true;
+    const turn = pace();
+    if (turn) await turn;
+    if (this.#unread.length === 0) {
+      this.#isWaiting = true;
       const read = await (this.#takeReadAhead() ?? this.#reader.read());
-      this.isWaiting = false;
+      this.#isWaiting = false;
       if (read.done) return undefined;
       this.#unread = this.#chunk = read.value;
-    } while (this.isDiscarding);
+    }
     const piece = this.#unread.subarray(0, this.#pieceSize);
     this.#unread = this.#unread.subarray(this.#pieceSize);
     this.#pieceSize = PIECE.usual;
-    this.bytesRead += piece.length;
+    this.#bytesRead += piece.length;
     return piece;
   }
 
@@ -69,35 +67,41 @@ export class Inbox {
     this.#pieceSize = PIECE.afterJunk;
   }
 
-  /** Resolves when the outbox has room, or the input is discarded. */
-  holdFor(outbox: Outbox): Promise<void> {
-    if (outbox.isFull) {
-      this.#readingAhead ??= this.#readAhead(outbox).catch(ignore)
-        .finally(() => this.#readingAhead = undefined);
-    }
-    return outbox.room(this.#discarding.signal);
-  }
-
-  /** Hands out no more bytes. It still reads, so no writer is left blocked. */
-  discard(): void {
-    this.#discarding.abort();
-  }
-
-  /** Stops reading. The next chunk is EOF. */
-  cancel(): void {
-    this.#reader.cancel().catch(ignore);
-  }
-
-  /** A peer that has sent EOF and reads nothing is gone, so the wait must end. */
-  async #readAhead(outbox: Outbox): Promise<void> {
-    while (outbox.isFull && this.#bytesAhead < MAX_READ_AHEAD) {
+  /**
+   * Reads on while the connection holds its input, and keeps the bytes for later.
+   * Returns true if it finds EOF: the other side may be gone, and never read.
+   */
+  async findsEofAhead(isHeld: () => boolean): Promise<boolean> {
+    if (this.#isReadingAhead) return false;
+    this.#isReadingAhead = true;
+    let isEof = false;
+    while (!isEof && isHeld() && this.#bytesAhead < MAX_READ_AHEAD) {
       const read = this.#reader.read();
       this.#ahead.push(read);
-      const { done, value } = await read.catch(() => END);
-      if (done) return await outbox.flush();
-      this.#bytesAhead += queuedSize(value);
+      const { value } = await read.catch(() => END);
+      if (value) this.#bytesAhead += queuedSize(value);
+      else isEof = true;
       await pace();
     }
+    this.#isReadingAhead = false;
+    return isEof;
+  }
+
+  /**
+   * Waits until `ended` resolves, or what was already written has been handled.
+   * The time that the program's callbacks take does not count.
+   */
+  async readRest(ended: Promise<unknown>): Promise<void> {
+    const limit = this.#bytesRead + MAX_LAST_OUTPUT;
+    while (!await settlesWithin(LAST_OUTPUT_WAIT, ended)) {
+      if (this.#isWaiting || this.#bytesRead > limit) return;
+    }
+  }
+
+  /** Stops reading, and drops what was read ahead. The next chunk is EOF. */
+  cancel(): void {
+    this.#ahead.length = 0;
+    this.#reader.cancel().catch(ignore);
   }
 
   #takeReadAhead(): Promise<Read> | undefined {

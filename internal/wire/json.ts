@@ -1,29 +1,56 @@
-// JSON text, where `JSON` alone is not enough: a limit on depth, objects inside
-// other text, cycles, and integers past 2^53. Each scan takes linear time.
+// Exact JSON: a value is read and written unchanged, or it is refused.
+//
+// `JSON.parse` rounds a long integer, and `JSON.stringify` writes a Map as `{}`
+// and NaN as `null`. Their callbacks can put that right, but are slow. So each
+// direction first walks the value, and uses a callback only if it must.
 
-export const TOO_DEEP: unique symbol = Symbol("too deep");
-/** On a longer line of `[`, `JSON.parse` could spend gigabytes. */
-const SAFE_TO_PARSE = 2 * 1024 * 1024;
-/** A value that is deeper than this takes a slower path. */
+import { nestsDeeperThan } from "./json_text.ts";
+
+/** A value that is deeper than this takes the slow path. */
 const USUAL_DEPTH = 64;
 
-/** Returns the value of JSON text, `TOO_DEEP`, or undefined if it is not JSON. */
-export function parseJson(json: string, maxDepth: number): unknown {
+/** The part of `JSON` that reads and writes a number's own digits. */
+const exactJson = JSON as unknown as {
+  rawJSON(digits: string): object;
+  parse(text: string, reviver: typeof keepDigits): unknown;
+};
+
+// Reading
+
+/** What `parseJson` returns for text that nests too deep. */
+export const TOO_DEEP: unique symbol = Symbol("too deep");
+/** What it returns for text with a number that it cannot hold, such as 1e999. */
+export const TOO_LARGE: unique symbol = Symbol("too large");
+/** The time to read an integer grows faster than its length, so that has a limit. */
+export const MAX_DIGITS = 10_000;
+/** On a longer line of `[`, `JSON.parse` could spend gigabytes. */
+const SAFE_TO_PARSE = 2 * 1024 * 1024;
+
+/**
+ * Returns the value of JSON text, `TOO_DEEP`, `TOO_LARGE`, or undefined if it is
+ * not JSON. An integer whose digits a number would change is a boxed `BigInt`.
+ */
+export function parseJson(json: string, maxDepth = 1000): unknown {
   // A failed parse is slow, and the first character rules out most stray text.
   if (json[0] !== "{" && !/^\s*(?:[-{["\d]|true|false|null)/.test(json)) return;
-  if (json.length <= 2 * maxDepth) return tryParse(json); // Two brackets a level.
-  if (json.length >= SAFE_TO_PARSE) {
-    return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : tryParse(json);
+  if (json.length >= SAFE_TO_PARSE && nestsDeeperThan(maxDepth, json)) {
+    return TOO_DEEP;
   }
-  // Fast path, which gains 8% on a long text: a value's depth is found faster
-  // than its text's, where every escaped quote is a stop.
   const value = tryParse(json);
-  const limit = Math.min(maxDepth, USUAL_DEPTH);
-  if (isNested(value) && hasDepthWithin(limit, value)) return value;
-  return nestsDeeperThan(maxDepth, json) ? TOO_DEEP : value;
+  if (value === undefined && json.length <= 2 * maxDepth) return undefined;
+  const depth = Math.min(maxDepth, USUAL_DEPTH);
+  if (value !== undefined && isSurelyExact(value, depth)) return value;
+
+  if (nestsDeeperThan(maxDepth, json)) return TOO_DEEP;
+  if (value === undefined || !/\d{16}|\de\+?\d{3}/i.test(json)) return value;
+  try {
+    return exactJson.parse(json, keepDigits);
+  } catch (thrown) {
+    return thrown === TOO_LARGE ? TOO_LARGE : TOO_DEEP; // The stack overflowed.
+  }
 }
 
-/** Returns the value of JSON text, or undefined if it is not JSON. */
+/** `JSON.parse`, but it returns undefined for text that is not JSON. */
 export function tryParse(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -32,106 +59,130 @@ export function tryParse(json: string): unknown {
   }
 }
 
-function nestsDeeperThan(limit: number, line: string): boolean {
-  let depth = 0;
-  for (let index = 0; index < line.length; index++) {
-    const char = line[index];
-    if (char === '"') index = endOfString(line, index);
-    else if (char === "}" || char === "]") depth--;
-    else if ((char === "{" || char === "[") && ++depth > limit) return true;
-  }
-  return false;
-}
-
-function endOfString(line: string, start: number): number {
-  let end = line.indexOf('"', start + 1);
-  while (end !== -1 && isEscaped(line, end)) end = line.indexOf('"', end + 1);
-  return end === -1 ? line.length : end;
-}
-
-/** Whether an odd number of backslashes stands before `text[index]`. */
-function isEscaped(text: string, index: number): boolean {
-  let start = index;
-  while (text[start - 1] === "\\") start--;
-  return (index - start) % 2 === 1;
-}
-
-/** Yields the start and end of each outermost `{...}` in `line`, last first. */
-export function* findObjects(line: string): Generator<[number, number]> {
-  let end = 0;
-  let depth = 0;
-  let inString = false;
-  for (let index = line.length - 1; index >= 0; index--) {
-    const char = line[index];
-    if (depth > 0 && char === '"' && !isEscaped(line, index)) {
-      inString = !inString;
-    } else if (inString) continue;
-    else if (char === "}" && depth++ === 0) end = index + 1;
-    else if (char === "{" && depth > 0 && --depth === 0) yield [index, end];
-  }
-}
-
-/**
- * `JSON.stringify`, safe from a cycle. V8's fast serializer goes round one some
- * 250,000 times before it notices, which takes gigabytes if a string is on the
- * way. A replacer selects its plain serializer, which notices at once.
- */
-export function stringify(value: object): string {
-  return hasDepthWithin(USUAL_DEPTH, value)
-    ? JSON.stringify(value)
-    : JSON.stringify(value, (_, member) => member);
-}
-
-function hasDepthWithin(limit: number, value: object): boolean {
-  if (limit < 1) return false;
+/** Whether a parsed value is within `depth`, and has no number past 2^53. */
+function isSurelyExact(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return !isPastSafe(value);
+  if (depth < 1) return false;
   if (Array.isArray(value)) {
     for (const item of value) {
-      if (isNested(item) && !hasDepthWithin(limit - 1, item)) return false;
+      if (typeof item === "string") continue;
+      if (!isSurelyExact(item, depth - 1)) return false;
     }
-  } else if (typeof (value as { toJSON?: unknown }).toJSON !== "function") {
-    for (const key in value) {
-      const member = (value as Record<string, unknown>)[key];
-      if (isNested(member) && !hasDepthWithin(limit - 1, member)) return false;
-    }
+    return true;
+  }
+  for (const key in value) {
+    const member = (value as Record<string, unknown>)[key];
+    if (typeof member === "string") continue;
+    if (!isSurelyExact(member, depth - 1)) return false;
   }
   return true;
 }
 
-function isNested(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
+function isPastSafe(value: unknown): boolean {
+  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 }
 
-// Integers past 2^53
+function keepDigits(
+  _key: string,
+  value: unknown,
+  { source = "" }: { source?: string },
+): unknown {
+  if (!isPastSafe(value)) return value;
+  const digits = /^(-?\d+)(?:\.0+)?$/.exec(source)?.[1];
+  if (digits === String(value)) return value;
+  if (digits && digits.length <= MAX_DIGITS) return boxInteger(BigInt(digits));
+  if (Number.isFinite(value)) return value;
+  throw TOO_LARGE;
+}
 
-/** The part of `JSON` that reads and writes a number's exact digits. */
-export const exactJson = JSON as unknown as {
-  rawJSON(digits: string): number;
-  isRawJSON(value: unknown): boolean;
-  parse(
-    text: string,
-    reviver: (key: string, value: unknown, at: { source?: string }) => unknown,
-  ): Record<string, unknown>;
-};
+/** A plain `bigint` would make a program's own `JSON.stringify` throw. */
+function boxInteger(integer: bigint): object {
+  return Object.defineProperty(Object(integer), "toJSON", { value: toDigits });
+}
+
+function toDigits(this: unknown): object {
+  return exactJson.rawJSON(String(this));
+}
+
+// Writing
+
+/**
+ * Returns a value's JSON. It obeys `toJSON`, drops `undefined`, and writes a
+ * `bigint` as its digits.
+ *
+ * @throws If JSON would change a member. The error gives the member's path.
+ */
+export function toJson(value: object): string {
+  // The walk also keeps a cycle from V8's fast serializer, which goes round one
+  // some 250,000 times before it notices, and can take gigabytes.
+  return isPlainData(value, USUAL_DEPTH)
+    ? JSON.stringify(value)
+    : JSON.stringify(value, checkEachMember());
+}
+
+/** Copies an object as it would be sent now, for one that must be sent later. */
+export function snapshot<T extends object>(value: T): T {
+  return parseJson(toJson(value), Infinity) as T;
+}
+
+/** Whether a value is within `depth`, and holds only what JSON itself has. */
+function isPlainData(value: unknown, depth: number): boolean {
+  if (typeof value !== "object") return isJsonPrimitive(value);
+  if (value === null) return true;
+  if (depth < 1 || (value as { toJSON?: unknown }).toJSON) return false;
+  if (Array.isArray(value)) {
+    for (const item of value) {
+      if (typeof item === "string") continue;
+      if (!isPlainData(item, depth - 1)) return false;
+    }
+    return true;
+  }
+  if (value.constructor !== Object && lostKind(value)) return false;
+  for (const key in value) {
+    const member = (value as Record<string, unknown>)[key];
+    if (typeof member === "string") continue;
+    if (!isPlainData(member, depth - 1)) return false;
+  }
+  return true;
+}
+
+function isJsonPrimitive(value: unknown): boolean {
+  return Number.isFinite(value) || typeof value === "boolean" ||
+    value === undefined || typeof value === "string";
+}
+
+/** Names a value that JSON would change, such as "Map" or "NaN". */
+function lostKind(value: unknown): string | undefined {
+  if (value === null || isJsonPrimitive(value)) return undefined;
+  if (typeof value === "number") return String(value);
+  if (typeof Object(value).then === "function") return "Promise";
+  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  if (kind === "Number") return lostKind(Number(value));
+  return ["Object", "Array", "String", "Boolean"].includes(kind)
+    ? undefined
+    : kind;
+}
+
+/** Makes the replacer for one call of `JSON.stringify`. */
+function checkEachMember(): (key: string, value: unknown) => unknown {
+  /** The objects around the current member, outermost first. */
+  const trail: { key: string; value: unknown }[] = [];
+  return function (this: Record<string, unknown>, key, value): unknown {
+    if (typeof value === "bigint" || value instanceof BigInt) {
+      return toDigits.call(value);
+    }
+    while (trail.length > 0 && trail.at(-1)!.value !== this) trail.pop();
+    trail.push({ key, value });
+    // The `toJSON` of an invalid date has already made it null.
+    const isBadDate = value === null && this[key] instanceof Date;
+    const kind = isBadDate ? "Invalid Date" : lostKind(value);
+    if (!kind) return value;
+    const path = trail.slice(1).map(({ key }) => key).join(".");
+    throw new TypeError(`Cannot send ${path}: JSON has no ${kind}`);
+  };
+}
 
 /** Whether `value` is an integer that `JSON.parse` may have rounded. */
 export function isRounded(value: unknown): boolean {
   return Number.isInteger(value) && !Number.isSafeInteger(value);
-}
-
-/** Parses an object, with `convert(digits)` for each integer past 2^53. */
-export function parseExactly(
-  json: string,
-  convert: (digits: string) => unknown,
-): Record<string, unknown> {
-  if (!/\d{16}/.test(json)) return JSON.parse(json);
-  return exactJson.parse(
-    json,
-    (_, value, { source = "" }) =>
-      isRounded(value) && /^-?\d+$/.test(source) ? convert(source) : value,
-  );
-}
-
-/** Parses an object, such that it would be written again with the same digits. */
-export function parseLossless(json: string): Record<string, unknown> {
-  return parseExactly(json, exactJson.rawJSON);
 }

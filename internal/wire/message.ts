@@ -1,14 +1,16 @@
-// One JSON-RPC message: its types, the rules of its envelope, and its JSON text.
-//
-// Only the envelope is checked. Params and results belong to the application.
+// One JSON-RPC message: its types, and its JSON text.
 
-import { exactJson, parseLossless, stringify } from "./json.ts";
+import { parseJson, toJson } from "./json.ts";
 
 /** A JSON object whose members have not been checked. */
 export type JsonObject = Record<string, unknown>;
 
-/** A string or a safe integer. `1` and `"1"` are different ids. */
-export type RequestId = string | number;
+/**
+ * A string or an integer. `1` and `"1"` are different ids. As in any payload, an
+ * integer whose digits a number would change is a boxed `BigInt`.
+ */
+// deno-lint-ignore ban-types
+export type RequestId = string | number | BigInt;
 
 /** A message that expects no response. */
 export interface NotificationMessage {
@@ -57,7 +59,8 @@ export type Message =
 
 /** Whether `value` is what JSON calls an object. */
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null &&
+    !Array.isArray(value) && !(value instanceof BigInt);
 }
 
 const EMPTY: Readonly<JsonObject> = Object.freeze({});
@@ -67,45 +70,21 @@ export function asObject(value: unknown): Readonly<JsonObject> {
   return isObject(value) ? value : EMPTY;
 }
 
-/** Whether `value` is an id that survives `JSON.parse` unchanged. */
+/** Whether `value` may be an id or a progress token. */
 export function isId(value: unknown): value is RequestId {
-  return typeof value === "string" || Number.isSafeInteger(value);
+  return typeof value === "string" || Number.isInteger(value) ||
+    typeof value === "bigint" || value instanceof BigInt;
 }
 
-/** Checks an option that is a size, a count or a time. Infinity is allowed. */
-export function checkLimit(name: string, value: number, least = 0): number {
-  if (typeof value === "number" && value >= least) return value;
-  throw new RangeError(
-    `Cannot use ${value} as ${name}: it must be a number, ${least} or more`,
-  );
+/** An id as the key of a Map, where two boxes of one integer would differ. */
+export function keyOf(id: unknown): unknown {
+  return id instanceof BigInt ? id.valueOf() : id;
 }
 
-// The envelope
-
-export const EMPTY_PROBLEM = 'it has no "method", "result" or "error"';
-
-/** The first rule of JSON-RPC, as MCP narrows it, that `value` breaks. */
-export function problemWith(value: unknown): string | undefined {
-  if (!isObject(value)) return "it is not a JSON object";
-  const { jsonrpc, id, method, params, result, error } = value;
-  if (jsonrpc !== "2.0") return '"jsonrpc" must be "2.0"';
-  if (id !== undefined && !isId(id) && !exactJson.isRawJSON(id)) {
-    return '"id" must be a string or a safe integer';
-  }
-  if (method !== undefined) {
-    if (typeof method !== "string") return '"method" must be a string';
-    if (params === undefined || isPayload(params)) return undefined;
-    return '"params" must be an object';
-  }
-  if (result !== undefined) {
-    if (error !== undefined) return 'it has both "result" and "error"';
-    if (id === undefined) return 'a result must have an "id"';
-    return isPayload(result) ? undefined : '"result" must be an object';
-  }
-  if (error === undefined) return EMPTY_PROBLEM;
-  const isError = isPayload(error) && Number.isInteger(error.code) &&
-    typeof error.message === "string";
-  return isError ? undefined : '"error" must have a "code" and a "message"';
+/** Whether `value` is the `error` of a response. */
+export function isErrorObject(value: unknown): value is ErrorMessage["error"] {
+  return isObject(value) && Number.isInteger(value.code) &&
+    typeof value.message === "string";
 }
 
 /** An object that is still an object as JSON. A Date is not. */
@@ -130,18 +109,34 @@ export function toParams(params: unknown): JsonObject | undefined {
   return params === undefined ? undefined : toPayload(params, "params");
 }
 
-/** Copies a payload as it would be sent now, for one that must be sent later. */
-export function snapshot(payload: JsonObject): JsonObject {
-  return parseLossless(stringify(payload));
+/** A fresh copy of the params in a message's line. */
+export function paramsIn(line: string): JsonObject {
+  return asObject(asObject(parseJson(line, Infinity)).params);
 }
 
 // JSON text
 
+/** Throws if a part of a message that comes from the program has the wrong type. */
+function checkParts(message: Message): void {
+  const { method, params, result, error } = message as unknown as JsonObject;
+  if (result !== undefined) {
+    if (!isPayload(result)) toPayload(result, "result");
+  } else if (error !== undefined) {
+    if (isErrorObject(error)) return;
+    throw new TypeError(
+      "Cannot send error: it needs an integer code and a message",
+    );
+  } else if (typeof method !== "string") {
+    throw new TypeError(
+      "Cannot send message: it has no method, result or error",
+    );
+  } else if (params !== undefined && !isPayload(params)) toParams(params);
+}
+
 /** Returns a message's line, with no newline. Throws if it can have none. */
 export function formatMessage(message: Message): string {
-  const problem = problemWith(message);
-  if (problem) throw new TypeError(`Cannot encode message: ${problem}`);
-  let json = stringify(message);
+  checkParts(message);
+  let json = toJson(message);
   // That has escaped LF and CR. Some readers also end a line at these two.
   if (json.includes("\u2028")) json = json.replaceAll("\u2028", "\\u2028");
   if (json.includes("\u2029")) json = json.replaceAll("\u2029", "\\u2029");

@@ -1,11 +1,12 @@
 // The table of requests that wait for a response, with their signals, timeouts
 // and progress. A request leaves it only by `take`, which leaves nothing behind.
 
-import { Clock } from "./clock.ts";
-import type { Line } from "./line_queue.ts";
-import { asObject, isId, type JsonObject } from "./message.ts";
 import { catchAndReport, type Report } from "../util/report.ts";
-import { onAbort, startTimer, timeoutError } from "../util/wait.ts";
+import { onAbort, startTimer, TimeoutError } from "../util/wait.ts";
+import { withNote } from "./errors.ts";
+import { asObject, isId, type JsonObject, keyOf } from "./message.ts";
+import type { Line } from "./outbox.ts";
+import type { StrayLines } from "./stray_lines.ts";
 
 /** How far a request has come. */
 export interface Progress {
@@ -19,21 +20,27 @@ export interface Progress {
 
 export interface CallOptions {
   timeout: number;
-  /** The timeout that starts again at each progress report, if one does. */
-  timeoutAfterProgress?: number;
+  /** How much of the timeout has passed before the request is sent. */
+  waited?: number;
+  resetTimeoutOnProgress?: boolean;
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
-  /** Whether to give up on it without sending a cancellation. */
-  isUncancellable?: boolean;
-  /** Whether it is a subscription, whose response would only end it. */
-  isEndless?: boolean;
+  /** Such a request is never cancelled, and its sender explains its failure. */
+  isHandshake?: boolean;
+  /** The id, for a sender that chooses its own and keeps its own timeouts. */
+  id?: string | number;
 }
 
-export interface PendingRequest {
-  readonly id: number;
+/** A request that has been sent. */
+export interface SentRequest {
+  readonly id: string | number;
   readonly method: string;
+  readonly params?: JsonObject;
   readonly options: CallOptions;
   readonly line: Line;
+}
+
+export interface PendingRequest extends SentRequest {
   readonly result: Promise<JsonObject>;
   resolve(result: JsonObject): void;
   reject(reason: unknown): void;
@@ -41,8 +48,9 @@ export interface PendingRequest {
 
 interface Entry extends PendingRequest {
   readonly progressToken: unknown;
-  readonly clock: Clock;
-  /** When it times out, by its clock. */
+  /** How many stray lines had come before it. */
+  readonly strayCount: number;
+  /** When it times out, as a value of `performance.now`. */
   due: number;
   unwatch?(): void;
   stopTimer?(): void;
@@ -50,72 +58,84 @@ interface Entry extends PendingRequest {
 
 /** The shared timer fires at least this often, so that it has few ids to go through. */
 const LONGEST_SHARED = 1000;
-/** The least time between two looks at a request whose time is stopped. */
-const PAUSED_CHECK = 50;
+/** How often the paused requests are given their time back. */
+const PAUSE_TICK = 50;
 
 export class PendingRequests {
-  readonly #giveUp: (id: number, reason: unknown) => void;
+  readonly #giveUp: (id: unknown, reason: unknown) => void;
+  readonly #stray: StrayLines;
   readonly #report: Report;
   /**
    * Fast path: a record by id, not a Map. Under constant adding and deleting,
    * V8's Map keeps settled requests alive past a collection, which costs 10%.
    */
-  readonly #byId: Record<number, Entry> = Object.create(null);
+  readonly #byId: Record<string | number, Entry> = Object.create(null);
   readonly #byProgressToken = new Map<unknown, Entry>();
   /** Random, so that no token that a caller chose or forwarded is one of ours. */
   readonly #tokenPrefix = `${Math.random().toString(36).slice(2)}-`;
-  /** The clock for new requests. It always runs. */
-  #clock = new Clock();
+  #lastId = 0;
+  /** Whether the peer has echoed an id as the number that it was. */
+  #echoesNumbers = false;
   /**
    * Fast path: new requests share one timer, since one each makes a burst 53%
    * slower. The few that still wait when it fires then get their own.
    */
   #shared?: { due: number; firstId: number; stop(): void };
-  #lastId = 0;
+  /** Each pause holds the requests up to an id. The latest holds the most. */
+  readonly #pauses = new Set<{ lastId: number }>();
+  #pausedUpTo = 0;
+  #pauseTimer?: ReturnType<typeof setInterval>;
 
   /** `giveUp` is called when a request's signal aborts or its timeout passes. */
-  constructor(giveUp: (id: number, reason: unknown) => void, report: Report) {
+  constructor(
+    giveUp: (id: unknown, reason: unknown) => void,
+    stray: StrayLines,
+    report: Report,
+  ) {
+    this.#stray = stray;
     this.#giveUp = giveUp;
     this.#report = report;
   }
 
-  /** `params` are those that `withProgressToken` returned. */
-  add(
-    id: number,
-    method: string,
-    params: JsonObject | undefined,
-    line: Line,
-    options: CallOptions,
-  ): PendingRequest {
-    const { signal, timeout } = options;
+  /** Ids count from 1, and none is used twice. */
+  newId(): number {
+    return ++this.#lastId;
+  }
+
+  /** Whether `newId` has given out this id. */
+  wasIssued(id: unknown): boolean {
+    return typeof id === "number" && id >= 1 && id <= this.#lastId;
+  }
+
+  /** Its `params` are those that `withProgressToken` returned. */
+  add(request: SentRequest): PendingRequest {
+    const { id, method, params, options, line } = request;
+    const { signal, timeout, waited = 0 } = options;
     const now = performance.now();
     const { promise, resolve, reject } = Promise.withResolvers<JsonObject>();
     const progressToken = wantsProgress(options)
-      ? asObject(params?._meta).progressToken
+      ? keyOf(asObject(params?._meta).progressToken)
       : undefined;
     const entry: Entry = this.#byId[id] = {
       id,
       method,
       options,
       line,
+      strayCount: this.#stray.count,
       result: promise,
       resolve,
       reject,
       progressToken,
-      clock: this.#clock,
-      due: this.#clock.read(now) + timeout,
+      due: now + timeout - waited,
       unwatch: signal && this.#watch(id, signal),
     };
     if (progressToken !== undefined) {
       this.#byProgressToken.set(progressToken, entry);
     }
-    this.#lastId = id;
-    this.#shareTimer(id, now + Math.min(timeout, LONGEST_SHARED));
+    if (timeout !== Infinity) {
+      this.#shareTimer(Math.min(entry.due, now + LONGEST_SHARED));
+    }
     return entry;
-  }
-
-  get(id: unknown): PendingRequest | undefined {
-    return typeof id === "number" ? this.#byId[id] : undefined;
   }
 
   all(): PendingRequest[] {
@@ -124,9 +144,10 @@ export class PendingRequests {
 
   /** Removes a request and returns it. Whoever takes it must settle it. */
   take(id: unknown): PendingRequest | undefined {
-    const entry = typeof id === "number" ? this.#byId[id] : undefined;
-    if (!entry) return undefined;
-    delete this.#byId[entry.id];
+    if (typeof id !== "number" && typeof id !== "string") return undefined;
+    const entry = this.#byId[id];
+    if (!entry || (entry.id !== id && this.#echoesNumbers)) return undefined;
+    delete this.#byId[id];
     if (entry.progressToken !== undefined) {
       this.#byProgressToken.delete(entry.progressToken);
     }
@@ -135,7 +156,21 @@ export class PendingRequests {
     return entry;
   }
 
-  #watch(id: number, signal: AbortSignal): () => void {
+  /** `take`, for a response. A peer may echo 2 as "2", if it always does. */
+  takeFor(responseId: unknown): PendingRequest | undefined {
+    const entry = this.take(responseId);
+    if (entry && typeof responseId === "number") this.#echoesNumbers = true;
+    return entry;
+  }
+
+  /** Returns `error` with the stray lines that came while a request waited. */
+  explain(request: PendingRequest, error: Error): Error {
+    if (request.options.isHandshake) return error;
+    const { strayCount } = request as Entry;
+    return withNote(error, this.#stray.quoteSince(strayCount));
+  }
+
+  #watch(id: unknown, signal: AbortSignal): () => void {
     return onAbort(signal, () => this.#giveUp(id, signal.reason));
   }
 
@@ -143,7 +178,7 @@ export class PendingRequests {
 
   /** Adds the token by which a request asks for progress, if it wants any. */
   withProgressToken(
-    id: number,
+    id: string | number,
     params: JsonObject | undefined,
     options: CallOptions,
   ): JsonObject | undefined {
@@ -157,12 +192,10 @@ export class PendingRequests {
   /** Handles a progress notification. Returns false if its token is not ours. */
   progress(params: JsonObject): boolean {
     const { progressToken, _meta, ...rest } = params;
-    const entry = this.#byProgressToken.get(progressToken);
+    const entry = this.#byProgressToken.get(keyOf(progressToken));
     if (entry && typeof rest.progress === "number") {
-      const { onProgress, timeoutAfterProgress: timeout } = entry.options;
-      if (timeout !== undefined) {
-        entry.due = entry.clock.read(performance.now()) + timeout;
-      }
+      const { onProgress, resetTimeoutOnProgress, timeout } = entry.options;
+      if (resetTimeoutOnProgress) entry.due = performance.now() + timeout;
       const progress = { ...rest, progress: rest.progress };
       catchAndReport(onProgress, "onProgress", this.#report)(progress);
     } else if (entry) return false;
@@ -173,25 +206,53 @@ export class PendingRequests {
   // Timeouts
 
   /**
-   * Stops the time for the requests that now wait, and returns the function that
-   * ends this pause. A request's time runs when none of its pauses is open.
+   * Stops the time for the requests that now wait, and for no later one. Returns
+   * the function that ends this pause.
    */
   pauseTimeouts(): () => void {
-    const paused = this.#clock;
-    const next = this.#clock = new Clock();
-    paused.stop(performance.now());
-    return () => paused.follow(next, performance.now());
+    const pause = { lastId: this.#pausedUpTo = this.#lastId };
+    this.#pauses.add(pause);
+    this.#pauseTimer ??= this.#startPauseTimer();
+    return () => {
+      this.#pauses.delete(pause);
+      if (this.#pauses.size === 0) this.#stopPauseTimer();
+    };
   }
 
   /** Call this once the last request is taken. */
-  stopTimer(): void {
+  stopTimers(): void {
     this.#shared?.stop();
     this.#shared = undefined;
+    this.#stopPauseTimer();
   }
 
-  #shareTimer(id: number, due: number): void {
+  /** One walk for each tick, and not for each pause, keeps the cost linear. */
+  #startPauseTimer(): ReturnType<typeof setInterval> {
+    let lastTick = performance.now();
+    return setInterval(() => {
+      const elapsed = performance.now() - lastTick;
+      lastTick += elapsed;
+      for (const { lastId } of this.#pauses) this.#pausedUpTo = lastId;
+      for (const entry of Object.values(this.#byId)) {
+        if (this.#isPaused(entry)) entry.due += elapsed;
+      }
+    }, PAUSE_TICK);
+  }
+
+  #stopPauseTimer(): void {
+    clearInterval(this.#pauseTimer);
+    this.#pauseTimer = undefined;
+    this.#pausedUpTo = 0;
+  }
+
+  #isPaused({ id }: Entry): boolean {
+    return Number(id) <= this.#pausedUpTo;
+  }
+
+  /** Has the latest request checked at `due`, or before. */
+  #shareTimer(due: number): void {
     if (this.#shared && this.#shared.due <= due) return;
-    const firstId = this.#shared?.firstId ?? id;
+    const firstId = this.#shared?.firstId ?? this.#lastId;
     this.#shared?.stop();
     const stop = startTimer((now) => {
       const lastId = this.#lastId;
@@ -205,21 +266,22 @@ export class PendingRequests {
 
   /** Times a request out, or looks again later: progress or a pause gives it time. */
   #checkTimeout(entry: Entry, now: number): void {
-    const { id, method, options, clock, due } = entry;
-    const left = due - clock.read(now);
-    if (left <= 0) {
-      return this.#giveUp(id, timeoutError(method, options.timeout));
+    const { id, method, options } = entry;
+    const due = this.#isPaused(entry)
+      ? Math.max(entry.due, now + PAUSE_TICK)
+      : entry.due;
+    if (due <= now) {
+      return this.#giveUp(id, new TimeoutError(method, options.timeout));
     }
-    if (left === Infinity) return;
-    const wait = clock.isStopped ? Math.max(left, PAUSED_CHECK) : left;
+    if (due === Infinity) return;
     entry.stopTimer = startTimer(
       (now) => this.#checkTimeout(entry, now),
-      now + wait - performance.now(),
+      due - performance.now(),
     );
   }
 }
 
 function wantsProgress(options: CallOptions): boolean {
   return options.onProgress !== undefined ||
-    options.timeoutAfterProgress !== undefined;
+    options.resetTimeoutOnProgress === true;
 }

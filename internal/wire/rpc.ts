@@ -1,10 +1,10 @@
 // The errors of JSON-RPC, and how what a handler throws becomes one of them.
 
 import type { FramingError } from "./bad_lines.ts";
-import type { ErrorMessage, ResponseMessage } from "./message.ts";
+import type { ErrorMessage } from "./message.ts";
 import { toError } from "../util/report.ts";
 
-type ErrorObject = ErrorMessage["error"];
+export type ErrorObject = ErrorMessage["error"];
 
 /** The error codes of JSON-RPC. */
 export const Code = {
@@ -86,23 +86,22 @@ export function badLineError({ kind, message }: FramingError): ErrorObject {
   return { code: isUnparsed ? Code.parseError : Code.invalidRequest, message };
 }
 
-export function duplicateIdError(): ErrorObject {
-  const message = "Cannot run request: its id is already in flight";
-  return { code: Code.invalidRequest, message };
-}
+export const DUPLICATE_ID: ErrorObject = {
+  code: Code.invalidRequest,
+  message: "Cannot run request: its id is already in flight",
+};
+
+/** The response to a request that a shutdown refuses, or cannot wait for. */
+export const SHUTTING_DOWN: ErrorObject = {
+  code: Code.internalError,
+  message: "The connection is shutting down",
+};
 
 /** The default of `maxInFlight`. */
 export const MAX_IN_FLIGHT = 10_000;
 
-export function tooManyRequestsError(limit: number): ErrorObject {
+export function tooManyRequests(limit: number): ErrorObject {
   const message = `Cannot run request: the limit of ${limit} ` +
     "requests in flight is reached (maxInFlight)";
   return { code: Code.internalError, message };
-}
-
-/** What is reported of a response to a request that was never sent. */
-export function unknownIdError(response: ResponseMessage): Error {
-  const detail = "result" in response ? "" : `: ${response.error.message}`;
-  const shown = JSON.stringify(response.id ?? null);
-  return new Error(`No request has the answer's id, ${shown}${detail}`);
 }

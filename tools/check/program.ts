@@ -4,7 +4,7 @@
 // seen.
 
 import { Buffer } from "node:buffer";
-import { inheritedVariables } from "../../internal/process/environment.ts";
+import { toLaunch } from "../../internal/process/command.ts";
 import { startProgram } from "../../internal/process/start.ts";
 import { mayLeadGroup, ProcessTree } from "../../internal/process/tree.ts";
 import {
@@ -194,18 +194,20 @@ export class Program {
 }
 
 function spawn(command: Command, detached: boolean): Deno.ChildProcess {
+  const launch = toLaunch(command);
+  const { args, cwd, env, clearEnv } = launch;
   const options: Deno.CommandOptions = {
-    args: [...command.args ?? []],
-    cwd: command.cwd,
-    env: { ...inheritedVariables(command), ...command.env },
-    clearEnv: command.inheritEnv !== true,
+    args,
+    cwd,
+    env,
+    clearEnv,
     detached,
     stdin: "piped",
     stdout: "piped",
     stderr: "piped",
   };
   return startProgram(
-    command,
+    launch,
     (program) => new Deno.Command(program, options).spawn(),
   );
 }

@@ -1,0 +1,164 @@
+// Opens a session that is ready: launches the server, and runs the handshake. A
+// launch that fails leaves no process, and its error says all that it showed.
+
+import { MODERN, type ServerDescription } from "../mcp/protocol.ts";
+import {
+  abortable,
+  ignore,
+  settlesWithin,
+  TimeoutError,
+  withTimeout,
+} from "../util/wait.ts";
+import { type Channel, discardChannel } from "../wire/channel.ts";
+import { ConnectionClosedError, withNote } from "../wire/errors.ts";
+import { exitSoFar, quoteStderr } from "../wire/exit_status.ts";
+import type { ClientSettings } from "./api.ts";
+import { Handshake } from "./handshake.ts";
+import type { ClientSession } from "./session.ts";
+
+type Open = () => Channel | Promise<Channel>;
+type Start = (channel: Channel, settings: ClientSettings) => ClientSession;
+
+/** A launch that failed. */
+interface Failure {
+  error: unknown;
+  /** Whether the server died or went silent with no known cause: the probe may be it. */
+  isUnexplained: boolean;
+  /** What the server said to the probe, for the error of the next attempt. */
+  note: string;
+}
+
+export class Launcher {
+  /** The latest session, which may still be in its handshake. */
+  newest?: ClientSession;
+  readonly #open: Open;
+  readonly #start: Start;
+  readonly #settings: ClientSettings;
+  /** What earlier launches have shown. */
+  #known?: "is modern" | "ignores the probe";
+
+  constructor(open: Open, start: Start, settings: ClientSettings) {
+    this.#open = open;
+    this.#start = start;
+    this.#settings = settings;
+  }
+
+  async launch(signal?: AbortSignal): Promise<ClientSession> {
+    let failure: Failure | undefined;
+    for (const version of this.#firstRevisions()) {
+      const session = await this.#openSession(signal).catch((error) => {
+        throw signal?.aborted ? signal.reason : failure?.error ?? error;
+      });
+      const earlier = failure;
+      failure = await this.#greet(session, version, signal, earlier?.note);
+      if (!failure) {
+        const hadSilence = earlier &&
+          !(earlier.error instanceof ConnectionClosedError);
+        if (hadSilence) this.#known ??= "ignores the probe";
+        return session;
+      }
+      if (!failure.isUnexplained) break;
+    }
+    throw failure!.error;
+  }
+
+  /**
+   * The revision to ask for first, in each attempt. Some legacy servers exit or go
+   * silent at the probe, so the last attempt has none. A server that was modern is
+   * probed twice before that, so that one crash does not change its era.
+   */
+  #firstRevisions(): string[] {
+    const { modern, legacy } = this.#settings.versions;
+    if (legacy.length === 0) return [MODERN];
+    if (!modern || this.#known === "ignores the probe") return [legacy[0]];
+    return this.#known ? [MODERN, MODERN, legacy[0]] : [MODERN, legacy[0]];
+  }
+
+  async #openSession(signal?: AbortSignal): Promise<ClientSession> {
+    const { timeout, report } = this.#settings;
+    signal?.throwIfAborted();
+    const open = this.#open;
+    const opening = open();
+    try {
+      const channel = "then" in opening
+        ? await withTimeout(abortable(opening, signal), "open", timeout)
+        : opening;
+      return this.newest = this.#start(channel, this.#settings);
+    } catch (error) {
+      // A channel that opens too late is closed when it comes.
+      if (!("then" in opening)) await discardChannel(opening, report);
+      else opening.then((late) => discardChannel(late, report)).catch(ignore);
+      throw error;
+    }
+  }
+
+  /** Makes a session ready, or closes it and returns why. */
+  async #greet(
+    session: ClientSession,
+    version: string,
+    signal: AbortSignal | undefined,
+    note = "",
+  ): Promise<Failure | undefined> {
+    const handshake = new Handshake(session, this.#settings);
+    try {
+      const server = await abortable(handshake.run(version), signal);
+      session.begin(server);
+      await abortable(this.#setLogLevel(session, server), signal);
+      if (server.protocolVersion === MODERN) this.#known = "is modern";
+      else if (version === MODERN && handshake.probed === "no response") {
+        this.#known ??= "ignores the probe";
+      }
+    } catch (error) {
+      const said = handshake.probeError;
+      if (said) {
+        note =
+          `\nIt responded to the probe with error ${said.code}: ${said.message}`;
+      }
+      session.noteUnfinishedResponse();
+      await session.close(new ConnectionClosedError("The client gave up"));
+      if (!(error instanceof Error) || error === signal?.reason) {
+        return { error, isUnexplained: false, note };
+      }
+      const isUnexplained = error instanceof ConnectionClosedError ||
+        (error instanceof TimeoutError && session.symptoms.isEmpty);
+      const shown = await describe(session, error);
+      return {
+        error: withNote(error, shown + (isUnexplained ? note : "")),
+        isUnexplained,
+        note,
+      };
+    }
+  }
+
+  /** A modern request names its log level. A legacy server is told once. */
+  async #setLogLevel(
+    session: ClientSession,
+    { protocolVersion, capabilities }: ServerDescription,
+  ): Promise<void> {
+    const { logLevel: level, probeTimeout, report } = this.#settings;
+    if (!level || protocolVersion === MODERN || !capabilities.logging) return;
+    const method = "logging/setLevel";
+    const request = session.handshake(method, { level }, Infinity);
+    try {
+      if (await settlesWithin(probeTimeout, request)) return void await request;
+      throw new TimeoutError(method, probeTimeout, "probeTimeout");
+    } catch (error) {
+      if (error instanceof ConnectionClosedError) throw error;
+      session.dropHandshakeRequests();
+      report(error); // The session filters the logs too, so it can go on.
+    }
+  }
+}
+
+/** What a closed session showed: its stderr, the likely cause, and its stray lines. */
+async function describe(
+  { connection, symptoms }: ClientSession,
+  error: Error,
+): Promise<string> {
+  const { channel } = connection;
+  const hasStderr = error instanceof ConnectionClosedError;
+  const stderr = hasStderr
+    ? ""
+    : quoteStderr(channel, await exitSoFar(channel));
+  return stderr + symptoms.explain(error) + connection.strayOutput.quoted;
+}
