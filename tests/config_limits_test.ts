@@ -110,7 +110,10 @@ posixTest("a config may be a pipe whose writer is late", "mkfifo", async () => {
   const command = "é".repeat(100_000);
   const [{ servers }] = await Promise.all([
     readConfig(pipe),
-    Deno.writeTextFile(pipe, JSON.stringify({ servers: { a: { command } } })),
+    run(
+      { command: "sh", args: ["-c", 'cat > "$0"', pipe] },
+      JSON.stringify({ servers: { a: { command } } }),
+    ),
   ]);
   assertEquals(servers.a.command, command);
 });

@@ -27,7 +27,10 @@ function decode(bytes: Uint8Array, name: string): string {
   );
 }
 
-/** Reads the path that the caller gave. It may be a pipe, which has no size. */
+/**
+ * Reads the path that the caller gave, which may be a pipe. `Deno.readFile` has
+ * no bound, and in Deno 2.8 it stops the event loop until a pipe has a writer.
+ */
 export async function readConfigFile(file: string): Promise<string> {
   if ((await Deno.stat(file)).isDirectory) {
     throw new TypeError(`Cannot read ${file}: it is a folder`);
