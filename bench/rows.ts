@@ -36,6 +36,7 @@ export const STAGES: Workload[][] = [
     { name: "pipelined1000", turns: 3 },
     { name: "launch", turns: 4 },
     { name: "text", turns: 6 },
+    { name: "source", turns: 6 },
     { name: "image", turns: 5 },
     // Last, since an SDK client that has a list does more work for a call.
     { name: "list", turns: 6 },
@@ -100,6 +101,12 @@ export const LARGE_ROWS: Row[] = [{
   heading: "1 MiB of non-ASCII text",
   unit: "ms",
   workloads: ["text"],
+  figure: after(2),
+}, {
+  key: "source",
+  heading: "1 MiB of source code",
+  unit: "ms",
+  workloads: ["source"],
   figure: after(2),
 }, {
   key: "image",

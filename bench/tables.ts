@@ -34,24 +34,37 @@ export function printFigures(entrants: Entrant[], rows: Row[]): void {
   );
 }
 
-/** The columns of ratios: a heading, our group and the group that divides it. */
-const RATIOS: [string, Group, Group][] = [
-  ["On Deno, to best peer", "ours", "peer"],
-  ["On Node, to best peer", "ours on Node", "peer"],
-  ["On Bun, to best peer", "ours on Bun", "peer"],
-  ["To floor", "ours", "floor"],
-  ["Transports alone", "our transport", "their transport"],
-  ["To the commit", "ours", "ours at a commit"],
+/** Those who stand for one side of a ratio. The best of them counts. */
+type Side = (entrant: Entrant) => boolean;
+type Column = [heading: string, ours: Side, theirs: Side];
+
+const all = (group: Group): Side => (entrant) => entrant.group === group;
+const peersOn = (runtime: string): Side => (entrant) =>
+  entrant.group === "peer" && entrant.name.endsWith(runtime);
+
+const TABLES: Column[][] = [
+  [
+    ["On Deno, to the SDK on Deno", all("ours"), peersOn("Deno")],
+    ["On Node, to the SDK on Node", all("ours on Node"), peersOn("Node")],
+    ["On Bun, to the SDK on Bun", all("ours on Bun"), peersOn("Bun")],
+  ],
+  [
+    ["On Deno, to best peer", all("ours"), all("peer")],
+    ["On Bun, to best peer", all("ours on Bun"), all("peer")],
+    ["To floor", all("ours"), all("floor")],
+    ["Transports alone", all("our transport"), all("their transport")],
+    ["To the commit", all("ours"), all("ours at a commit")],
+  ],
 ];
 
-/** The entrant of a group with the lowest median in a row. */
+/** The entrant of a side with the lowest median in a row. */
 function bestOf(
   entrants: Entrant[],
-  group: Group,
+  side: Side,
   row: Row,
 ): Entrant | undefined {
   return entrants
-    .filter((each) => each.group === group && figuresOf(each, row).length)
+    .filter((each) => side(each) && figuresOf(each, row).length)
     .sort((a, b) => median(figuresOf(a, row)) - median(figuresOf(b, row)))
     .at(0);
 }
@@ -61,29 +74,24 @@ function bestOf(
  * figures from that round.
  */
 export function printRatios(entrants: Entrant[], rows: Row[]): void {
-  const tookPart = (group: Group): boolean =>
-    entrants.some((each) => each.group === group);
-  const ratios = (row: Row, groups: Group[]): string => {
-    const [ours, theirs] = groups.map((group) => bestOf(entrants, group, row));
+  function ratios(row: Row, [, ...sides]: Column): string {
+    const [ours, theirs] = sides.map((side) => bestOf(entrants, side, row));
     if (!ours || !theirs) return "-";
     const divisors = figuresOf(theirs, row);
     return formatRatios(
       figuresOf(ours, row).map((figure, round) => figure / divisors[round]),
     );
-  };
-  const columns = RATIOS
-    .filter(([, ...groups]) => groups.every(tookPart))
-    .map(([heading, ...groups]) => ({
-      heading,
-      cell: (row: Row) => ratios(row, groups),
-    }));
-  if (columns.length === 0) return;
-  if (tookPart("peer")) {
-    const cell = (row: Row) => bestOf(entrants, "peer", row)?.name ?? "-";
-    columns.unshift({ heading: "Best peer", cell });
   }
-  printTable(
-    ["Row", ...columns.map(({ heading }) => heading)],
-    rows.map((row) => [row.heading, ...columns.map(({ cell }) => cell(row))]),
-  );
+  for (const table of TABLES) {
+    const columns = table.filter(([, ...sides]) =>
+      sides.every((side) => entrants.some(side))
+    );
+    if (columns.length === 0) continue;
+    printTable(
+      ["Row", ...columns.map(([heading]) => heading)],
+      rows.map((
+        row,
+      ) => [row.heading, ...columns.map((column) => ratios(row, column))]),
+    );
+  }
 }

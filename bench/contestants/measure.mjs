@@ -4,7 +4,13 @@
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { createInterface } from "node:readline";
-import { imageData, largeText, sourceText, toolList } from "./payloads.mjs";
+import {
+  imageData,
+  largeText,
+  nonAsciiText,
+  sourceCode,
+  toolList,
+} from "./payloads.mjs";
 
 /**
  * @typedef {object} Connection
@@ -124,7 +130,8 @@ export async function measure(open) {
       time: await pipelined(connection, 1000, 5000),
     }),
     launch: async () => ({ time: await timeLaunch(open) }),
-    text: () => meanOf(timeEchoes(connection, sourceText(), 2)),
+    text: () => meanOf(timeEchoes(connection, nonAsciiText(), 2)),
+    source: () => meanOf(timeEchoes(connection, sourceCode(), 2)),
     image: () => meanOf(timeImages(connection, 2)),
     list: () => meanOf(timeLists(connection, 10)),
     large: () => meanOf(timeEchoes(connection, largeText(), 1)),

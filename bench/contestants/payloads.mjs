@@ -23,13 +23,28 @@ function fill(size, make) {
 /** 8 MiB of one ASCII letter. */
 export const largeText = lazy(() => "x".repeat(8 * MIB));
 
-/** 1 MiB of text like source code, with quotes and one em dash on each line. */
-export const sourceText = lazy(() =>
+/** 1 MiB of text with an em dash on each line. */
+export const nonAsciiText = lazy(() =>
   fill(
     MIB,
     (n) =>
       `  const item${n} = find("key", ${n % 97}); // Cached — see above.\n`,
   ).join("")
+);
+
+/**
+ * 1 MiB of source code, as a file server returns it. One character in four must be
+ * escaped, and one line in 1,000 has a character outside Latin-1.
+ */
+export const sourceCode = lazy(() =>
+  fill(MIB, (n) =>
+    [
+      String.raw`	const path${n} = join("C:\\logs", "run-${n % 97}.txt");`,
+      String.raw`	if (/^\d+\.\w+\s*$/.test(line)) {`,
+      String.raw`		print("got \"" + name + "\"\n");`,
+      n % 250 === 0 ? "\t} // Next → parse" : "\t}",
+      "",
+    ].join("\n")).join("")
 );
 
 /** 2 MiB of base64, from bytes as irregular as a compressed image's. */
