@@ -23,7 +23,7 @@ const cancel = (requestId: unknown) => ({
 const LARGE = "x".repeat(MIB);
 
 for (const era of ERAS) {
-  Deno.test(`an abort cancels, keeps its reason and ignores a late answer, in ${era}`, async () => {
+  Deno.test(`an abort cancels, keeps its reason and ignores a late response, in ${era}`, async () => {
     await using peer = await clientInMemory(era);
     const [controller, reason] = [new AbortController(), new Error("enough")];
     const call = peer.client.request("a", {}, { signal: controller.signal })

@@ -42,7 +42,7 @@ for (const era of ERAS) {
   });
 
   processTest(
-    `a print with no newline costs no answer, in ${era}`,
+    `a print with no newline costs no response, in ${era}`,
     async () => {
       await using client = await open(rogue());
       assertEquals(
@@ -60,7 +60,7 @@ for (const era of ERAS) {
   });
 
   processTest(
-    `an answer of 70 MiB fails its request and names the limit, in ${era}`,
+    `a response of 70 MiB fails its request and names the limit, in ${era}`,
     async () => {
       await using client = await open(rogue());
       await assertRejects(
@@ -72,7 +72,7 @@ for (const era of ERAS) {
     },
   );
 
-  Deno.test(`an answer that cannot be read fails its request at once, in ${era}`, async () => {
+  Deno.test(`a response that cannot be read fails its request at once, in ${era}`, async () => {
     await using peer = await clientInMemory(era, { maxMessageBytes: 5000 });
     for (
       const [kind, body] of [
@@ -92,7 +92,7 @@ for (const era of ERAS) {
     }
   });
 
-  Deno.test(`an answer behind junk is taken, at any split, in ${era}`, async () => {
+  Deno.test(`a response behind junk is taken, at any split, in ${era}`, async () => {
     await using peer = await clientInMemory(era);
     for (
       const junk of ["working...", '{"level":"info"}', "caf\xe9\r"]

@@ -36,7 +36,7 @@ for (const version of REVISIONS) {
 }
 
 for (const era of ERAS) {
-  Deno.test(`answers find their requests in any order, in ${era}`, async () => {
+  Deno.test(`responses find their requests in any order, in ${era}`, async () => {
     await using peer = await clientInMemory(era);
     const calls = [0, 1, 2].map((n) => peer.client.request("a", { n }));
     const requests = [await peer.next(), await peer.next(), await peer.next()];
@@ -110,7 +110,7 @@ Deno.test("a modern client never writes a response", async () => {
   assertEquals((await Promise.all([peer.rest(), peer.client.close()]))[0], []);
 });
 
-Deno.test("a legacy client answers ping and unknown methods, but nothing in junk", async () => {
+Deno.test("a legacy client responds to ping and unknown methods, but to nothing in junk", async () => {
   const heard: Json[] = [];
   await using peer = await clientInMemory(LEGACY, {
     onNotification: (n) => heard.push(n.method),

@@ -221,7 +221,7 @@ Deno.test("a legacy question that EOF leaves open fails its request", async () =
   assertEquals(error.code, -32603);
 });
 
-Deno.test("a legacy answer that cannot be read fails its request", async () => {
+Deno.test("a legacy response that cannot be read fails its request", async () => {
   await using peer = serverInMemory({ handlers: askOnce });
   await peer.initialize({ elicitation: {} });
   for (const response of [{}, { result: 5 }]) {

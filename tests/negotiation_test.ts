@@ -79,7 +79,7 @@ Deno.test("the probe falls back on any other error, and on silence", async () =>
   }
 });
 
-Deno.test("the probe never falls back from a modern answer", async () => {
+Deno.test("the probe never falls back from a modern response", async () => {
   assertEquals(await negotiate([discovered("2099-01-01", MODERN)]), {
     outcome: MODERN,
     asked: "server/discover",

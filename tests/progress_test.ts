@@ -21,7 +21,7 @@ const needs = (q: Json) => ({
 });
 
 for (const era of ERAS) {
-  Deno.test(`progress arrives before the answer, in ${era}`, async () => {
+  Deno.test(`progress arrives before the response, in ${era}`, async () => {
     await using ends = await clientAndServer(era, {
       handlers: {
         work(_, { progress }) {
@@ -92,7 +92,7 @@ for (const era of ERAS) {
   });
 }
 
-Deno.test("progress needs a token, must increase, and stops at the answer", async () => {
+Deno.test("progress needs a token, must increase, and stops at the response", async () => {
   let later = () => {};
   function work(_: Json, { progress }: Context) {
     for (const n of [0, 0, NaN, 2]) progress({ progress: n });

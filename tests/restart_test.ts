@@ -110,12 +110,12 @@ for (const era of ERAS) {
 }
 
 processTest(
-  "an answer that was written just before the death is delivered",
+  "a response that was written just before the death is delivered",
   async () => {
     await using test = await logged(MODERN);
     const last = test.client.request("hang");
     await assertRejects(
-      () => test.client.request("crash", { answer: 2 }),
+      () => test.client.request("crash", { respondTo: 2 }),
       ConnectionClosedError,
     );
     assertEquals(await last, { last: "words" });

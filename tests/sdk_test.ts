@@ -141,7 +141,7 @@ for (const [name, create] of Object.entries(CLIENTS)) {
   });
 
   processTest(
-    `an answer past the limit fails at once for an SDK ${name} client`,
+    `a response past the limit fails at once for an SDK ${name} client`,
     async () => {
       await using link = await open(ourServer(), { maxMessageBytes: MIB });
       const echo = (text: string) =>
@@ -158,7 +158,7 @@ for (const [name, create] of Object.entries(CLIENTS)) {
 
 for (const major of ["1", "2"]) {
   processTest(
-    `an SDK ${major}.x server answers a bad line, finishes at EOF and exits`,
+    `an SDK ${major}.x server responds to a bad line, finishes at EOF and exits`,
     async () => {
       const params = {
         protocolVersion: LEGACY,
@@ -207,7 +207,7 @@ Deno.test("an SDK client runs on a channel in memory", async () => {
   await server.closed;
 });
 
-Deno.test("a result with no JSON form still answers its request", async () => {
+Deno.test("a result with no JSON form still gives its request a response", async () => {
   const [near, channel] = channelPair();
   const [peer, transport] = [rawPeer(near), toTransport(channel)];
   await transport.start();

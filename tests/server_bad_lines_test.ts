@@ -62,7 +62,7 @@ const BAD_LINES: [
 
 for (const [name, line, code, id, text] of BAD_LINES) {
   processTest(
-    `a server answers ${name} with ${code}, and carries on`,
+    `a server responds to ${name} with ${code}, and carries on`,
     async () => {
       const server = openServer();
       for (const initialized of [false, true]) {
@@ -99,7 +99,7 @@ processTest(
   },
 );
 
-Deno.test("a response, good or bad, is reported and never answered", async () => {
+Deno.test("a response, good or bad, is reported and never responded to", async () => {
   await using peer = serverInMemory({ handlers: { echo } });
   await peer.write(
     '{"jsonrpc":"2.0","id":1,"result":{}}\n{"id":1,"result":5}\n{"id":1,"error":{oops\n',
@@ -108,7 +108,7 @@ Deno.test("a response, good or bad, is reported and never answered", async () =>
   assertEquals(peer.errors.length, 3);
 });
 
-processTest("a server answers a message of 20 MiB", async () => {
+processTest("a server responds to a message of 20 MiB", async () => {
   const server = openServer();
   const value = "é🙂xxxx".repeat(2 * MIB);
   assert(

@@ -46,7 +46,7 @@ Deno.test("at EOF requests get the grace period, and the rest get an error", asy
 });
 
 processTest(
-  "a request that is running at EOF is answered, then the server exits 0",
+  "a request that is running at EOF gets its response, then the server exits 0",
   async () => {
     const { code, stdout, stderr } = await run(
       ourServer(),

@@ -155,7 +155,7 @@ Deno.test("a server of one era refuses the other, and says what it speaks", asyn
   );
 });
 
-Deno.test("ping is answered in the legacy era only", async () => {
+Deno.test("ping gets a response in the legacy era only", async () => {
   await using peer = serverInMemory({});
   await peer.send({ id: 1, method: "ping" });
   assertEquals((await peer.next()).result, {});
@@ -172,7 +172,7 @@ Deno.test("an unknown method, or one behind no capability, gets -32601", async (
   }
 });
 
-Deno.test("every id is echoed as it came, and no notification is answered", async () => {
+Deno.test("every id is echoed as it came, and a notification gets no response", async () => {
   const heard: string[] = [];
   await using peer = serverInMemory({
     handlers: { echo },

@@ -14,7 +14,7 @@ import {
 } from "./helpers.ts";
 
 posixTest(
-  "SIGTERM is a quiet exit 0 that answers what is running",
+  "SIGTERM is a quiet exit 0 that responds to what is running",
   "a signal that can be handled",
   async () => {
     const server = openServer({ timer: true, gracePeriod: 1e9 });

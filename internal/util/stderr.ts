@@ -71,7 +71,8 @@ async function writeStderr(bytes: Uint8Array): Promise<void> {
 /**
  * Starts a write that `unref` can give up on. A write to a pipe that nobody
  * reads keeps the process alive, and Deno's public API cannot cancel it. So this
- * uses its undocumented core, and returns nothing if that has changed.
+ * uses its undocumented core, and returns nothing if that has changed. Such a
+ * write then keeps the process alive.
  */
 export function startWrite(
   operation: "write" | "writeAll",
