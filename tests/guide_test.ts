@@ -4,10 +4,8 @@ import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { pathToFileURL } from "node:url";
 import { type Command, connect } from "../mod.ts";
 import {
-  ERAS,
   type Json,
   MODERN,
-  ourServer,
   path,
   posixTest,
   processTest,
@@ -52,12 +50,28 @@ function project() {
   return { ...folder, deno, save };
 }
 
-async function assertDivides(server: Command) {
+async function assertServesNotes(server: Command) {
   await using client = await connect(server);
-  const divide = (a: number, b: number) =>
-    client.request<Json>("tools/call", { name: "divide", arguments: { a, b } });
-  assertEquals((await divide(6, 4)).structuredContent, { quotient: 1.5 });
-  assertEquals((await divide(6, 0)).content[0].text, "b must not be 0");
+  const request = client.request<Json>;
+  const uri = "notes://by-id/milk";
+  const { contents } = await request("resources/read", { uri });
+  assertEquals(contents, [{ uri, text: "Buy two" }]);
+  const args = { id: "milk" };
+  const polish = await request("prompts/get", {
+    name: "polish",
+    arguments: args,
+  });
+  assertEquals(polish.messages[0].content.text, "Improve this note: Buy two");
+  const { completion } = await request("completion/complete", {
+    ref: { type: "ref/resource", uri: "notes://by-id/{id}" },
+    argument: { name: "id", value: "m" },
+  });
+  assertEquals(completion.values, ["milk"]);
+  const remove = await request("tools/call", {
+    name: "remove",
+    arguments: args,
+  });
+  assertStringIncludes(remove.content[0].text, "needs a host");
 }
 
 processTest(
@@ -65,12 +79,12 @@ processTest(
   async () => {
     using user = project();
     const server = user.save("A typed server");
-    await assertDivides(user.deno("run", server));
+    await assertServesNotes(user.deno("run", server));
 
     using elsewhere = tempFolder();
     const bundle = `${elsewhere.path}/server.js`;
     await stdoutOf(user.deno("bundle", "-o", bundle, server));
-    await assertDivides({
+    await assertServesNotes({
       ...user.deno("run", "--no-npm", "--no-remote", bundle),
       cwd: elsewhere.path,
     });
@@ -90,42 +104,12 @@ processTest(
   "the guide's client responds to its server's question",
   async () => {
     using user = project();
-    const server = user.deno("run", user.save("Asking for input"));
-    const client = user.save("Asking for input", 1, server);
+    const server = user.deno("run", user.save("A typed server"));
+    const client = user.save("A typed client", 0, server);
     assertEquals(
       await stdoutOf(user.deno("run", "-A", client)),
-      '[ { type: "text", text: "You chose accept" } ]\n',
+      '[ { type: "text", text: "Deleted" } ]\n',
     );
-  },
-);
-
-processTest(
-  "the guide's server adds a tool, and its client hears of it",
-  async () => {
-    for (const era of ERAS) {
-      using user = project();
-      const server = user.save("Subscriptions");
-      // The slow start-up ends when the test says so.
-      const wait =
-        'setInterval(() => Deno.stat("go").then(done, () => {}), 10)';
-      const program = Deno.readTextFileSync(server);
-      Deno.writeTextFileSync(
-        server,
-        program.replace("setTimeout(done, 1000)", wait),
-      );
-      await using client = await connect(user.deno("run", "-R", server), {
-        versions: [era],
-      });
-      const names = async () =>
-        (await client.request<Json>("tools/list")).tools.map((x: Json) =>
-          x.name
-        );
-      await using changes = await client.listen({ toolsListChanged: true });
-      assertEquals(await names(), ["now"]);
-      user.write("go", "");
-      await changes[Symbol.asyncIterator]().next();
-      assertEquals(await names(), ["now", "today"]);
-    }
   },
 );
 
@@ -133,7 +117,15 @@ processTest(
   "a stray error ends a server, unless it has the guide's listeners",
   async () => {
     using user = project();
-    const listeners = user.save("A stray rejected promise");
+    const listeners = user.write(
+      "listeners.js",
+      `for (const name of ["unhandledrejection", "error"]) {
+        addEventListener(name, (event) => {
+          event.preventDefault();
+          console.error(event.reason ?? event.error);
+        });
+      }`,
+    );
     const server = user.write(
       "server.ts",
       `
@@ -176,16 +168,6 @@ processTest(
   },
 );
 
-processTest("a handler with the SDK's types compiles and runs", async () => {
-  using user = project();
-  const server = user.save("The SDK's types");
-  await stdoutOf(user.deno("check", server));
-  await using client = await connect(user.deno("run", server));
-  const params = { name: "review", arguments: { code: "x" } };
-  const { messages } = await client.request<Json>("prompts/get", params);
-  assertEquals(messages[0].content.text, "Review this code: x");
-});
-
 posixTest("the recipe for other channels echoes", "Unix sockets", async () => {
   using user = project();
   const program = user.deno("run", "-A", user.save("Other channels"));
@@ -195,43 +177,81 @@ posixTest("the recipe for other channels echoes", "Unix sockets", async () => {
 /** Runs `code` with the `client` and `call` that a recipe exports. */
 async function useRecipe(heading: string, code: string) {
   using user = project();
-  const recipe = pathToFileURL(user.save(heading, 0, ourServer()));
+  // It starts only while there is no file "slow".
+  const server = user.write(
+    "server.js",
+    `import { existsSync } from "node:fs";
+    import { serve } from "mcp-stdio/server.ts";
+    while (existsSync("slow")) await new Promise((go) => setTimeout(go, 5));
+    serve({
+      info: { name: "moody", version: "1" },
+      gracePeriod: 0,
+      handlers: {
+        pid: (params) => ({ ...params, pid: Deno.pid }),
+        hang: () => new Promise(() => {}),
+        freeze: () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
+      },
+    });`,
+  );
+  const command = { ...user.deno("run", "-R", server), gracePeriod: 100 };
+  const recipe = pathToFileURL(user.save(heading, 0, command));
   const main = user.write(
     "main.js",
-    `import { call, client } from "${recipe}"; ${code}; await client.close();`,
+    `import { call, client } from "${recipe}";
+    const until = async (condition) => {
+      while (!condition()) await new Promise((go) => setTimeout(go, 5));
+    };
+    ${code};
+    await client.close();`,
   );
   return await stdoutOf(user.deno("run", "-A", main));
 }
 
 processTest(
-  "the recipe replaces a server after two timeouts in a row",
+  "the recipe replaces a frozen server, but not a busy one or a slow starter",
   async () => {
     const output = await useRecipe(
       "Replacing a frozen server",
       `
     const first = client.pid;
-    for (const _ of [1, 2]) {
-      await call("hang", 1).catch(() => {});
-      console.log(client.pid === first);
-    }
-    console.log((await call("pid")).pid === client.pid)`,
+    await call("hang", {}, 1000).catch(() => {});
+    console.log("busy", client.pid === first);
+    await call("freeze", {}, 100).catch(() => {});
+    console.log("frozen", client.pid);
+
+    Deno.writeTextFileSync("slow", "");
+    await call("pid", {}, 10).catch(() => {});
+    await until(() => client.pid);
+    const starter = client.pid;
+    for (const _ of [1, 2, 3]) await call("pid", {}, 10).catch(() => {});
+    Deno.removeSync("slow");
+    const { pid, given } = await call("pid", { given: 1 });
+    console.log("slow", pid === starter, given)`,
     );
-    assertEquals(output, "true\nfalse\ntrue\n");
+    assertEquals(output, "busy true\nfrozen undefined\nslow true 1\n");
   },
 );
 
 processTest(
-  "the recipe stops an idle server, and starts it on next use",
+  "the recipe stops an idle server, starts it on next use, and lets the host end",
   async () => {
     const output = await useRecipe(
       "Stopping an idle server",
       `
     const pids = new Set();
-    for (const _ of [1, 2]) {
-      pids.add((await call("pid", 1)).pid);
-      while (client.pid) await new Promise((resolve) => setTimeout(resolve, 5));
+    for (const given of [1, 2]) {
+      const result = await call("pid", { given }, 1);
+      if (result.given === given) pids.add(result.pid);
+      await until(() => !client.pid);
     }
-    console.log(pids.size)`,
+    console.log(pids.size);
+
+    // A call in flight at close() starts the timer after it.
+    const inFlight = call("hang", {}, 1).catch(() => {});
+    await client.close();
+    await inFlight;
+    await new Promise((go) => setTimeout(go, 2));
+    await call("pid").catch(() => {}); // This timer must not keep the host.`,
     );
     assertEquals(output, "2\n");
   },
