@@ -2,7 +2,7 @@
 // The library adds what a modern host needs, but it takes nothing away.
 
 import type { ContentBlock, Tool } from "../extras/tools.ts";
-import type { JsonObject } from "../mod.ts";
+import { isObject, type JsonObject } from "../internal/wire/message.ts";
 
 /** Returns a result of `tools/list` or `tools/call` as `revision` allows it. */
 export function fitResult(given: object, revision: string): object {
@@ -66,8 +66,4 @@ function fitBlock(block: ContentBlock, revision: string): ContentBlock {
     return { type: "text", text, annotations };
   }
   return block;
-}
-
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

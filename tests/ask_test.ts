@@ -272,17 +272,23 @@ Deno.test("questions asked together share a round, and one with no response is a
 });
 
 for (const era of ERAS) {
-  Deno.test(`progress and cancellation follow the current round, in ${era}`, async () => {
+  Deno.test(`progress, logs and cancellation follow the current round, in ${era}`, async () => {
+    const logs: unknown[] = [];
     const stopped = Promise.withResolvers<Error>();
     await using server = await serving(
-      async ({ ask, progress, signal }) => {
+      async ({ ask, log, progress, signal }) => {
         progress({ progress: 1 });
         await ask("Go on?");
+        log("info", "Going on");
         progress({ progress: 2 });
         stopped.resolve(await aborted(signal));
       },
       era,
-      answering(() => accept()),
+      {
+        ...answering(() => accept()),
+        logLevel: "info",
+        onNotification: ({ params }) => logs.push(params?.data),
+      },
     );
     const stop = new AbortController();
     const reports: number[] = [];
@@ -291,7 +297,7 @@ for (const era of ERAS) {
     const options = { signal: stop.signal, onProgress };
     await assertRejects(() => server.call({}, options), DOMException);
     assertEquals((await stopped.promise).name, "AbortError");
-    assertEquals([reports, server.errors], [[1, 2], []]);
+    assertEquals([reports, logs, server.errors], [[1, 2], ["Going on"], []]);
   });
 }
 

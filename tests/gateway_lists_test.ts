@@ -170,3 +170,26 @@ processTest(
     }
   },
 );
+
+processTest("a long integer keeps its digits through the gateway", async () => {
+  const id = 1234567890123456789n;
+  const schema = `{"type":"object","properties":{"id":{"maximum":${id}}}}`;
+  const tools = `[{"name":"t","outputSchema":${schema}}]`;
+  const servers = { m: script("tests/fixtures/mirror.ts", [tools]) };
+  await using gateway = await host(LEGACY, servers);
+  await gateway.namesWith("m");
+  const list = await gateway.client.request<Json>("tools/list");
+  assertEquals(JSON.stringify(list.tools[0].outputSchema), schema);
+  const pass = async (structuredContent: unknown) =>
+    JSON.stringify(
+      await gateway.client.request("tools/call", {
+        name: "m__t",
+        arguments: { content: [], structuredContent },
+      }),
+    );
+  assertEquals(
+    await pass({ id }),
+    `{"content":[],"structuredContent":{"id":${id}}}`,
+  );
+  assertEquals(await pass(id), JSON.stringify({ content: [text(`${id}`)] }));
+});

@@ -217,6 +217,47 @@ Deno.test("a result is checked as it will be sent", async () => {
   }
 });
 
+const BIG = 1234567890123456789n;
+
+Deno.test("a long integer keeps its digits in a tool, or the call fails", async () => {
+  const echo = (name: string, input: Schema<unknown, object>) =>
+    tool({
+      name,
+      input,
+      output: input,
+      run: (structuredContent) => ({ structuredContent }),
+    });
+  await using server = await serving([
+    echo("zod", z.object({ id: z.unknown() })),
+    echo("ArkType", type({ id: "unknown", "other?": "string" })),
+    echo(
+      "ArkType-copy",
+      type({ id: "unknown", "+": "delete", n: "number = 1" }),
+    ),
+    echo("text", z.object({ id: z.coerce.string() })),
+    echo("zod-number", z.object({ id: z.number() })),
+    echo("ArkType-number", type({ id: "number" })),
+  ]);
+  for (const name of ["zod", "ArkType", "ArkType-copy", "text"]) {
+    const { content, structuredContent } = await server.call(name, { id: BIG });
+    assertStringIncludes(content[0].text!, `${BIG}`);
+    assertEquals(String(structuredContent!.id), `${BIG}`);
+  }
+  for (const name of ["zod-number", "ArkType-number"]) {
+    const { isError, content } = await server.call(name, { id: BIG });
+    assertEquals(isError, true);
+    assertStringIncludes(content[0].text!, `cannot hold ${BIG} exactly`);
+  }
+  await assertRejects(() => server.call("zod", BIG), RpcError, '"arguments"');
+});
+
+Deno.test("a structured value that JSON lacks fails, with its path", async () => {
+  const run = () => ({ structuredContent: { rows: [new Map()] } });
+  await using server = await serving([tool({ name: "t", run })]);
+  const call = () => server.call("t");
+  await assertRejects(call, RpcError, "structuredContent.rows.0");
+});
+
 Deno.test("an output schema may convert what JSON lacks", async () => {
   const toText = (date: Json) => date.toISOString();
   for (

@@ -4,6 +4,7 @@
 import { assertEquals } from "@std/assert";
 import { tool } from "../extras/features.ts";
 import type { ClientHandlers, Handlers, TypedClient } from "../extras/types.ts";
+import type { Context } from "../mod.ts";
 import { clientAndServer, ERAS } from "./helpers.ts";
 
 for (const era of ERAS) {
@@ -81,3 +82,9 @@ export const wrongTool = () =>
     annotations: { readOnlyHint: "yes" },
     run: () => "",
   });
+
+export async function wrongLog({ log }: Context) {
+  await log("warning", "This level exists");
+  // @ts-expect-error: the level is "warning".
+  await log("warn", "This one does not");
+}

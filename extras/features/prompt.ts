@@ -1,13 +1,12 @@
 // A prompt: messages for a model, which the user chooses and fills in.
 
+import { parseJson } from "../../internal/wire/json.ts";
 import { isObject, type JsonObject } from "../../internal/wire/message.ts";
 import type { Context } from "../../server.ts";
 import { type Completer, toCompleters } from "./completion.ts";
 import { argumentsOf, checkDefinition, invalidParams } from "./errors.ts";
 import { describe, type Field, fieldsOf, toJsonSchema } from "./schema.ts";
 import type { ContentBlock, Schema } from "./tool_types.ts";
-
-const parseJson = JSON.parse;
 
 /** The result of `prompts/get`. */
 export interface GetPromptResult {
@@ -116,11 +115,9 @@ function fromText(given: JsonObject, fields: Field[]): JsonObject {
   for (const { name, schema } of fields) {
     const text = args[name];
     if (typeof text !== "string" || takesString(schema)) continue;
-    try {
-      args[name] = parseJson(text);
-    } catch {
-      // It stays text, and the schema will say what it expected.
-    }
+    // What cannot be read stays text, and the schema will say what it expected.
+    const value = parseJson(text);
+    if (value !== undefined && typeof value !== "symbol") args[name] = value;
   }
   return args;
 }
