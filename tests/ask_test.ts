@@ -349,3 +349,31 @@ Deno.test("past 1,000 held calls, the oldest is aborted and the rest go on", asy
   assert(results.every(({ content }) => content));
   assertEquals(server.errors, []);
 });
+
+for (const era of ERAS) {
+  Deno.test(`a held call's signal aborts at shutdown, in ${era}`, async () => {
+    const asked = Promise.withResolvers<void>();
+    let signal: AbortSignal | undefined;
+    await using server = await serving(
+      (context) => (signal = context.signal, context.ask("Sure?")),
+      era,
+      answering(() => (asked.resolve(), never())),
+    );
+    const failed = assertRejects(() => server.call(), Error);
+    await asked.promise;
+    assertEquals(signal?.aborted, false);
+    await Promise.all([server.client.close(), server.server.closed, failed]);
+    assertEquals([signal?.aborted, server.errors], [true, []]);
+  });
+}
+
+Deno.test("a call's signal aborts when a legacy host refuses its question", async () => {
+  let signal: AbortSignal | undefined;
+  await using server = await serving(
+    (context) => (signal = context.signal, context.ask("Sure?")),
+    LEGACY,
+    answering(() => Promise.reject(new RpcError(-1, "No forms today"))),
+  );
+  await assertRejects(() => server.call(), RpcError, "No forms today");
+  assertEquals(signal?.aborted, true);
+});

@@ -1,6 +1,7 @@
 // examples/gateway.ts with a legacy server that handles one request at a time.
 
 import { assertEquals, assertRejects } from "@std/assert";
+import { RpcError } from "../mod.ts";
 import {
   ERAS,
   type Json,
@@ -56,3 +57,14 @@ processTest(
     assertEquals(await gateway.call("s__ask", { text: "a" }), "error error");
   },
 );
+
+processTest("a question that a legacy host refuses gets an error", async () => {
+  const refuse = () => Promise.reject(new RpcError(-1, "No forms today"));
+  await using gateway = await host(LEGACY, servers, asking(refuse));
+  const ask = () => gateway.call("s__ask", { text: "a" });
+  await assertRejects(ask, RpcError, "No forms today");
+  assertEquals(
+    await gateway.call("s__seen"),
+    "error error",
+  );
+});

@@ -92,9 +92,11 @@ export interface Context {
   notify(method: string, params?: object): Promise<void>;
 }
 
-/** The context that `serve` makes. The typed features report their errors by it. */
+/** The context that `serve` makes. Its own members are for the typed features. */
 export interface ServerContext extends Context {
   readonly report: Report;
+  /** Aborts at shutdown, for work that outlives its request. */
+  readonly shutdown: AbortSignal;
 }
 
 /** How long requests get to finish after EOF, by default. */

@@ -218,6 +218,11 @@ export class Dispatcher {
         signal,
         ask: (question) => this.#askLegacy(question, signal),
         retry: runOnce,
+      }).catch((error) => {
+        // No further round will come, so work that waits for one must stop.
+        const problem = "The request failed while it asked for input";
+        request.controller.abort(new DOMException(problem, "AbortError"));
+        throw error;
       });
     });
   }

@@ -119,6 +119,7 @@ export class Notifier {
       clientCapabilities: caller.clientCapabilities,
       clientInfo: caller.clientInfo,
       report: this.#settings.report,
+      shutdown: this.#connection.closeSignal,
 
       progress: ({ progress, total, message }) => {
         const { progressToken } = asObject(request.params._meta);
