@@ -15,22 +15,13 @@
 
 import { type Frame, MessageDecoder } from "./framing.ts";
 import { type Report, toError } from "./internal/util/report.ts";
-import {
-  ignore,
-  pace,
-  settlesWithin,
-  TimeoutError,
-} from "./internal/util/wait.ts";
+import { pace, settlesWithin, TimeoutError } from "./internal/util/wait.ts";
 import {
   type BadLine,
   isBadResponse,
   isBatch,
 } from "./internal/wire/bad_lines.ts";
-import {
-  type Channel,
-  closeChannel,
-  hideSecrets,
-} from "./internal/wire/channel.ts";
+import { type Channel, hideSecrets } from "./internal/wire/channel.ts";
 import { Inbox } from "./internal/wire/inbox.ts";
 import { itemsOf } from "./internal/wire/json_text.ts";
 import {
@@ -42,7 +33,7 @@ import {
   type ResponseMessage,
 } from "./internal/wire/message.ts";
 import { ceilingError, type Line, Outbox } from "./internal/wire/outbox.ts";
-import { Output } from "./internal/wire/output.ts";
+import { Writer } from "./internal/wire/writer.ts";
 import {
   type CallOptions,
   type PendingRequest,
@@ -103,13 +94,15 @@ const State = {
 export class Connection {
   readonly #settings: Settings;
   readonly #role: Role;
+  /** The bytes that come in, the lines that wait to go out, and their way out. */
   readonly #inbox: Inbox;
   readonly #outbox: Outbox;
-  readonly #output: Output;
+  readonly #writer: Writer;
   /** The requests that we sent, and those that arrived, until their responses. */
   readonly #pending: PendingRequests;
   readonly #running = new RunningRequests();
-  readonly #stray: StrayLines;
+  /** The latest lines that made no sense, for errors to quote. */
+  readonly #strayLines: StrayLines;
   #state: number = State.open;
   readonly #interrupted = Promise.withResolvers<unknown>();
   readonly #closing = new AbortController();
@@ -134,51 +127,51 @@ export class Connection {
     this.#settings = settings;
     this.#role = role;
     this.#outbox = new Outbox(tap);
-    this.#output = new Output(channel, this.#outbox, report);
+    this.#writer = new Writer(channel, this.#outbox, report);
     this.#inbox = new Inbox(channel, report);
-    this.#stray = new StrayLines(channel);
+    this.#strayLines = new StrayLines(channel);
     this.#pending = new PendingRequests(
       this.cancel.bind(this),
-      this.#stray,
+      this.#strayLines,
       report,
     );
 
     this.inputEnded = this.#read(decoder).catch((error) => error);
-    this.outputEnded = this.#output.ended;
+    this.outputEnded = this.#writer.ended;
     const interrupt = (why: unknown) => this.#advance(State.interrupted, why);
     this.inputEnded.then(interrupt);
     this.outputEnded.then(interrupt);
-    channel.status?.then(ignore).then(interrupt, interrupt);
+    channel.status?.then(() => interrupt(undefined), interrupt);
   }
 
   // Writing a line
 
-  /** Queues a message as one line, or throws if it has no exact JSON form. */
-  send(message: Message, isNotification = false): Line {
-    const line = this.#outbox.add(formatMessage(message), isNotification);
+  /** Queues a message's JSON, or throws if it has none. After `close` it is dropped. */
+  send(message: Message, isCounted = false): Line {
+    const line = this.#outbox.add(formatMessage(message), isCounted);
     if (this.#state === State.closing) this.#outbox.withdraw(line);
-    else this.#output.loop ??= this.#write();
+    else this.#writer.loop ??= this.#write();
     return line;
   }
 
-  /** One loop writes, so lines never mix. The outbox gives their bytes and LFs. */
+  /** One loop writes, so lines never mix. Each has the bytes of `encodeMessage`. */
   async #write(): Promise<void> {
     await undefined; // Lets the rest of this turn's lines join the first write.
     try {
       while (!this.#outbox.isEmpty) {
-        await this.#output.write(this.#outbox.take(this.#output.writeSize));
-        this.#outbox.confirm();
+        await this.#writer.write(this.#outbox.take(this.#writer.writeSize));
+        this.#outbox.markWritten();
         if (!this.#outbox.isEmpty) await pace();
       }
     } catch (error) {
-      this.#output.fail(error);
+      this.#writer.fail(error);
     }
-    this.#output.loop = undefined;
+    this.#writer.loop = undefined;
   }
 
   /** Writes what is queued if the pipe has room, for a sender that may not yield. */
   writeNow(): void {
-    this.#output.writeNow();
+    this.#writer.writeNow();
   }
 
   /** Queues a notification, or throws if too much is unwritten. */
@@ -242,9 +235,9 @@ export class Connection {
 
   #receiveBadLine(bad: BadLine, isAtEof: boolean): void {
     this.#inbox.shrinkNextPiece();
-    const error = this.#stray.addBadLine(bad);
+    const error = this.#strayLines.addBadLine(bad);
     this.#settings.report(error);
-    // The one pardon: a response behind an unfinished print, `working...{...}`.
+    // A response still counts behind an unfinished print, as in `working...{...}`.
     const json = jsonAfterPrint(bad);
     const rest = json === undefined ? bad : decodeLine(json);
     if (rest.ok && !("method" in rest.message) && this.#settle(rest.message)) {
@@ -269,11 +262,11 @@ export class Connection {
     return "method" in frame.message && "id" in frame.message;
   }
 
-  /** Waits for room. A peer that has sent EOF may be gone, so then it must read. */
+  /** Waits for room. If the peer has sent EOF, it waits only while that reads. */
   #hold(): Promise<void> {
     if (this.isFull) {
       this.#inbox.findsEofAhead(() => this.isFull)
-        .then((isEof) => isEof ? this.#output.drain() : undefined);
+        .then((isEof) => isEof ? this.#writer.drain() : undefined);
     }
     return this.room();
   }
@@ -286,7 +279,7 @@ export class Connection {
   /** What has come that made no sense, for the error of a failed handshake. */
   get strayOutput(): { quoted: string; unfinishedLine: string } {
     const unfinishedLine = this.#inbox.unfinishedLine();
-    return { quoted: this.#stray.quoteSince(0), unfinishedLine };
+    return { quoted: this.#strayLines.quoteSince(0), unfinishedLine };
   }
 
   // Requests that we send
@@ -320,7 +313,7 @@ export class Connection {
     if (this.#settle(response)) return;
     // A response can cross its request's cancellation. That is no error.
     const isLate = this.#pending.wasIssued(response.id);
-    if (!isLate) this.#settings.report(this.#stray.addResponse(line));
+    if (!isLate) this.#settings.report(this.#strayLines.addResponse(line));
     this.#role.onUnmatchedResponse?.(response, isLate);
   }
 
@@ -350,13 +343,14 @@ export class Connection {
   cancel(
     id: unknown,
     reason: unknown,
-    isOurs = reason instanceof TimeoutError,
+    quotesStrayLines = reason instanceof TimeoutError,
   ): boolean {
     const request = this.#pending.take(id);
     if (!request) return false;
-    // An error of ours quotes the bad lines. A signal's reason stays as it is.
     request.reject(
-      isOurs ? this.#pending.explain(request, toError(reason)) : reason,
+      quotesStrayLines
+        ? this.#pending.explain(request, toError(reason))
+        : reason,
     );
     // A request that has not begun to leave is not sent at all.
     if (this.#outbox.withdraw(request.line)) return true;
@@ -373,9 +367,11 @@ export class Connection {
     if (this.#state === State.closing) return;
     // A response is never refused, so a peer that asks and never reads is cut off.
     if (this.#outbox.isPastCeiling) {
-      return this.#output.fail(ceilingError("a response"));
+      return this.#writer.fail(ceilingError("a response"));
     }
-    const error = this.#refusalOf(message);
+    const error = this.#state === State.finishing
+      ? rpc.SHUTTING_DOWN
+      : this.#running.refusalOf(message.id, this.#settings.maxInFlight);
     if (error) return void this.send({ jsonrpc: "2.0", id: message.id, error });
 
     const request = this.#running.add(message, line);
@@ -389,15 +385,6 @@ export class Connection {
       } else if (outcome) this.respond(request, outcome);
     } catch (thrown) {
       this.#respondWithError(request, thrown);
-    }
-  }
-
-  #refusalOf({ id }: RequestMessage): rpc.ErrorObject | undefined {
-    const { maxInFlight = rpc.MAX_IN_FLIGHT } = this.#settings;
-    if (this.#running.get(id)) return rpc.DUPLICATE_ID;
-    if (this.#state === State.finishing) return rpc.SHUTTING_DOWN;
-    if (this.#running.size >= maxInFlight) {
-      return rpc.tooManyRequests(maxInFlight);
     }
   }
 
@@ -464,13 +451,13 @@ export class Connection {
   /**
    * Closes without loss. Running requests get `gracePeriod`, unless `cutShort`
    * resolves first, and then an error response. All output is written, unless its
-   * reader stalls. Returns whether a write failed, which it reports.
+   * reader stalls. A failed write is reported.
    */
   async finish(
     reason: Error,
     gracePeriod: number,
     ...cutShort: Promise<unknown>[]
-  ): Promise<boolean> {
+  ): Promise<{ hasFailed: boolean }> {
     this.#advance(State.finishing);
     const waits = [this.#running.idle(), this.outputEnded, ...cutShort];
     await settlesWithin(gracePeriod, Promise.race(waits));
@@ -479,7 +466,7 @@ export class Connection {
       this.abortHandler(id, rpc.SHUTTING_DOWN.message);
     }
     await this.close(reason);
-    return await this.#output.reportFailure();
+    return { hasFailed: await this.#writer.reportFailure() };
   }
 
   /** Ends the requests in both directions, and then the channel. */
@@ -498,17 +485,12 @@ export class Connection {
 
   /** Reading goes on to the end, or the other side could block in a write. */
   async #closeChannel(from: number): Promise<void> {
-    // Closing a process lets the writes go on, for a time that its owner chose.
-    // Closing any other channel would cut them off.
-    const wouldLose = !this.channel.status &&
-      this.#outbox.unsentNotifications > 0;
-    if (from === State.interrupted) this.#outbox.clear(); // Its reader is gone.
-    else if (from === State.finishing || wouldLose) await this.#output.drain();
-    await this.#output.sendEof(this.inputEnded);
-    await closeChannel(this.channel, this.#settings.report);
+    if (from === State.interrupted) this.#writer.fail(); // Its reader is gone.
+    if (from === State.finishing) await this.#writer.drain();
+    await this.#writer.close(this.inputEnded);
     this.#inbox.cancel();
     await this.inputEnded;
-    if (from !== State.finishing) this.#output.reportUnsent();
+    if (from !== State.finishing) this.#writer.reportUnsent();
   }
 }
 

@@ -116,7 +116,7 @@ for (const era of ERAS) {
 
 Deno.test("a response that directly follows an unfinished print is taken", async () => {
   await using peer = await clientInMemory(MODERN);
-  for (const print of ["working...", ".", "wait…", "\x1b[2K", "50%\r"]) {
+  for (const print of ["working...", ".", "wait…", "50%", "\x1b[2K", "50%\r"]) {
     const call = peer.client.request("a");
     await peer.write(`${print}${response((await peer.next()).id, "server")}\n`);
     assertEquals(await call, { from: "server" }, print);
@@ -153,9 +153,10 @@ Deno.test("a JSON log with an id and an error fails no request", async () => {
   const call = peer.client.request("a");
   const { id } = await peer.next();
   await peer.write(`{"level":"info","id":${id},"error":null}\n`);
+  await peer.write(`{"level":"warn","id":${id},"error":"slow","ms":NaN}\n`);
   await peer.send({ id, result: {} });
   assertEquals(await call, {});
-  assertEquals(peer.errors.length, 1);
+  assertEquals(peer.errors.length, 2);
 });
 
 Deno.test("a legacy client refuses a request that is too long, so the server does not wait", async () => {

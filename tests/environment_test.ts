@@ -88,7 +88,12 @@ posixTest("a server's PWD agrees with its cwd", "PWD", async () => {
   using folder = tempFolder();
   for (const inheritEnv of [undefined, true]) {
     const cwd = `${folder.path}/./`;
-    await using client = await connect({ ...rogue(), cwd, inheritEnv });
+    await using client = await connect({
+      ...rogue(),
+      cwd,
+      inheritEnv,
+      env: { PWD: "/old" },
+    });
     assertEquals((await client.request<Json>("env")).env.PWD, folder.path);
   }
 });

@@ -98,6 +98,7 @@ Deno.test("a value that JSON would change is refused with its path", () => {
     new Uint8Array(1),
     new ArrayBuffer(1),
     /a/,
+    10n ** 10_000n,
     new Headers(),
     new Date(NaN),
     NaN,
@@ -217,4 +218,49 @@ Deno.test("a long integer is no object, so it cannot be a result", async () => {
     `{"jsonrpc":"2.0","id":${(await peer.next()).id},"result":${BIG}}\n`,
   );
   await call;
+});
+
+for (const era of ERAS) {
+  Deno.test(`_meta is as exact as the rest of a payload, in ${era}`, async () => {
+    const metas: Json = {
+      lossy: new Map([["a", 1]]),
+      hiding: Object.defineProperty({ password: 1 }, "toJSON", {
+        value: () => ({ shown: 1 }),
+      }),
+    };
+    await using ends = await clientAndServer(era, {
+      handlers: { get: ({ name }) => ({ _meta: metas[name] }) },
+    });
+    const get = (name: string, _meta?: object) =>
+      ends.client.request("get", { name, _meta });
+    await assertRejects(() => get("lossy"), RpcError, "_meta");
+    await assertRejects(() => get("hiding", metas.lossy), TypeError, "_meta");
+    await get("hiding", metas.hiding);
+    const [sent, received] = ends.wire.slice(-2).map(({ message }) =>
+      (message.params ?? message.result)._meta
+    );
+    assertEquals(
+      [sent.shown, sent.password, received.shown, received.password],
+      [1, undefined, 1, undefined],
+    );
+  });
+}
+
+Deno.test("a transport keeps apart the ids that its caller chooses", async () => {
+  const [near, far] = channelPair();
+  const [client, server] = [toTransport(near), toTransport(far)];
+  const ids = [7, "7", BIG as never];
+  const results: unknown[] = [];
+  const done = Promise.withResolvers<void>();
+  server.onmessage = ({ id, params }: Json) =>
+    server.send({ jsonrpc: "2.0", id, result: params });
+  client.onmessage = ({ result }: Json) =>
+    results.push(result.n) === 3 && done.resolve();
+  await Promise.all([client.start(), server.start()]);
+  ids.forEach((id, n) =>
+    client.send({ jsonrpc: "2.0", id, method: "a", params: { n } })
+  );
+  await done.promise;
+  assertEquals(results, [0, 1, 2]);
+  await Promise.all([client.close(), server.close()]);
 });

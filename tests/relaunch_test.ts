@@ -8,6 +8,7 @@ import {
 } from "@std/assert";
 import {
   type Channel,
+  type Client,
   connect,
   type ConnectOptions,
   type Exit,
@@ -167,3 +168,12 @@ processTest(
     assert(client.pid === undefined);
   },
 );
+
+processTest("a request from onExit goes to the next process", async () => {
+  const next = Promise.withResolvers<unknown>();
+  await using client: Client = await connect(ourServer(), {
+    onExit: ({ code }) => code === 7 && next.resolve(client.request("echo")),
+  });
+  await assertRejects(() => client.request("crash"), Error);
+  assert(await next.promise);
+});

@@ -102,6 +102,7 @@ processTest(
     for (
       const command of [
         "no-such-program --key made-up",
+        '["no-such-program","--key","made-up"]',
         "no-such-program\tpostgres://app:made-up@db.invalid",
         'A=made-up B="x made-up" no-such-program',
       ]

@@ -80,8 +80,8 @@ export interface Client extends AsyncDisposable {
     options?: { signal?: AbortSignal },
   ): Promise<Subscription>;
   /**
-   * Resolves if the server responds, in either era, and otherwise rejects as a
-   * request does. Like a request, it launches a server that is not running.
+   * A health check, in either era. It rejects as a request does, as when the
+   * server is frozen or is shutting down. Like a request, it launches a server that is not running.
    */
   ping(options?: Pick<RequestOptions, "signal" | "timeout">): Promise<void>;
   /**

@@ -3,10 +3,12 @@
 
 import type { Connection } from "../../connection.ts";
 import {
+  isRetry,
   missingCapabilities,
   needsInput,
   type Question,
   runRounds,
+  withoutCaching,
 } from "../mcp/input_rounds.ts";
 import {
   LOG,
@@ -22,8 +24,8 @@ import { abortable, settlesWithin } from "../util/wait.ts";
 import { exitOrClose } from "../wire/exit_status.ts";
 import {
   asObject,
-  isObject,
   type JsonObject,
+  metaOf,
   type NotificationMessage,
   paramsIn,
   toPayload,
@@ -86,7 +88,7 @@ export class ClientSession {
   }
 
   /** Whether someone waits for the handshake, or for a request's result. */
-  get hasCaller(): boolean {
+  get isAwaited(): boolean {
     const { waiting } = this.connection;
     return !this.server || waiting.some(({ method }) => method !== LISTEN);
   }
@@ -147,6 +149,7 @@ export class ClientSession {
       signal,
       onProgress,
     };
+    const wasRetry = params !== undefined && isRetry(params);
     const sent = this.connection.request(method, params, call);
     let result = await sent.result;
     // The caller may have changed its params by now, so those are read back.
@@ -158,7 +161,7 @@ export class ClientSession {
     }
     if (this.#isModern) this.#checkResultType(method, result);
     this.hasWorked = true;
-    return result;
+    return wasRetry ? withoutCaching(result) : result;
   }
 
   /** Runs the input rounds of a request whose `result` asks for input. */
@@ -227,13 +230,9 @@ export class ClientSession {
     if (!params || !("_meta" in params)) {
       return { ...params, _meta: this.#modernMeta };
     }
-    const { _meta: own, ...rest } = params;
-    const _meta = {
-      ...this.#modernMeta,
-      ...asObject(own),
-      [Meta.protocolVersion]: MODERN,
-    };
-    return { ...rest, _meta };
+    const { _meta: _, ...rest } = params;
+    const own = { ...metaOf(params), [Meta.protocolVersion]: MODERN };
+    return { ...rest, _meta: { ...this.#modernMeta, ...own } };
   }
 
   #checkResultType(method: string, { resultType }: JsonObject): void {
@@ -338,8 +337,8 @@ export function modernMeta(settings: ClientSettings): JsonObject {
 
 /** Removes the keys that would make a server take params for modern ones. */
 function withoutEra(params: JsonObject | undefined): JsonObject | undefined {
-  if (!isObject(params?._meta)) return params;
-  const _meta = { ...params._meta };
+  if (params?._meta === undefined) return params;
+  const _meta = metaOf(params);
   delete _meta[Meta.protocolVersion];
   delete _meta[Meta.clientCapabilities];
   return { ...params, _meta };

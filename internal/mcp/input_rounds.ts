@@ -4,6 +4,7 @@
 // with real requests.
 
 import type { Outcome } from "../wire/running.ts";
+import { snapshot } from "../wire/json.ts";
 import { asObject, isObject, type JsonObject } from "../wire/message.ts";
 import { abortable, delay, pace } from "../util/wait.ts";
 
@@ -53,7 +54,7 @@ export async function runRounds(
     for (const [key, question] of questionsOf(result)) {
       await pace();
       signal.throwIfAborted();
-      responses.set(key, await abortable(ask(question), signal));
+      responses.set(key, snapshot(await abortable(ask(question), signal)));
     }
     if (responses.size === 0) await delay(POLL_PAUSE, signal);
 
@@ -64,6 +65,11 @@ export async function runRounds(
     result = withoutCaching(await retry(next));
   }
   return result;
+}
+
+/** Whether these params carry the input or the state of an earlier round. */
+export function isRetry({ inputResponses, requestState }: JsonObject): boolean {
+  return inputResponses !== undefined || requestState !== undefined;
 }
 
 /** A result that took input depends on it, so no cache may give it out again. */

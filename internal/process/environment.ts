@@ -68,26 +68,22 @@ export function environmentOf(
   const inherited = inheritEnv === true && clearEnv
     ? Deno.env.toObject()
     : readVariables(choice, names);
-  // A shell, and many other programs, believe PWD.
-  if ("PWD" in inherited || (cwd !== undefined && !isWindows())) {
-    inherited.PWD = folder;
-  }
   // Without this one, a program on Windows has no sockets and no random numbers.
   if (isWindows() && clearEnv) {
     const root = mayReadEnv("SYSTEMROOT") && Deno.env.get("SYSTEMROOT");
     inherited.SYSTEMROOT = root || "C:\\Windows";
   }
   const added = names.filter((name) =>
-    name in inherited && name !== "PWD" && !INHERITED_ENV.includes(name)
+    name in inherited && !INHERITED_ENV.includes(name)
   );
   const secrets = Object.fromEntries(
     added.map((name) => [name, inherited[name]]),
   );
-  return {
-    env: { ...inherited, ...given },
-    clearEnv,
-    secrets: { ...secrets, ...given },
-  };
+  const env = { ...inherited, ...given };
+  // A shell, and many other programs, believe PWD.
+  if ("PWD" in env || (cwd !== undefined && !isWindows())) env.PWD = folder;
+  const { PWD: _, ...hidden } = { ...secrets, ...given };
+  return { env, clearEnv, secrets: hidden };
 }
 
 function checkVariables(command: string, env: Variables): void {

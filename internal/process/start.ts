@@ -151,6 +151,7 @@ export function cannotLaunch(
 /** A command may be a whole command line by mistake. This is only its program. */
 function nameOf(command: string): string {
   const words = command.match(/(?:[^\s"'\\]|\\.?|"[^"]*"?|'[^']*'?)+/gs) ?? [];
-  const program = words.find((word) => !/=|:\/\//.test(word)) ?? "";
-  return program === command ? command : `${program.split(/\s/)[0]} ...`.trim();
+  const word = words.find((word) => !/^\w+=|:\/\//.test(word)) ?? "";
+  const program = /[^\s,"[]+/.exec(word)?.[0] ?? "";
+  return program === command ? command : `${program} ...`.trim();
 }

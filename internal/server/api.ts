@@ -13,7 +13,7 @@ import type { JsonObject, RequestId } from "../wire/message.ts";
 import type { Progress } from "../wire/pending.ts";
 import type { Report } from "../util/report.ts";
 import { checkLimit } from "../util/limits.ts";
-import { MAX_IN_FLIGHT } from "../wire/rpc.ts";
+import { MAX_IN_FLIGHT } from "../wire/running.ts";
 
 /** The options of `serve`. */
 export interface ServeOptions extends ConnectionOptions {

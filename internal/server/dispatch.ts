@@ -5,6 +5,7 @@
 
 import type { Connection } from "../../connection.ts";
 import {
+  isRetry,
   missingCapabilities,
   needsInput,
   type Question,
@@ -28,6 +29,7 @@ import {
   asObject,
   isObject,
   type JsonObject,
+  metaOf,
   type NotificationMessage,
   paramsIn,
   toPayload,
@@ -73,7 +75,7 @@ export class Dispatcher {
   }
 
   /** Takes a notification. The connection has already acted on a cancellation. */
-  hear(notification: NotificationMessage): void {
+  receive(notification: NotificationMessage): void {
     const { method } = notification;
     if (method === "notifications/initialized") {
       this.notifier.confirmLegacyClient();
@@ -108,7 +110,7 @@ export class Dispatcher {
     }
   }
 
-  endQuestions(): void {
+  failOpenQuestions(): void {
     this.#questions.abort(
       new ConnectionClosedError("The client closed its output"),
     );
@@ -124,7 +126,7 @@ export class Dispatcher {
     stamped.resultType ??= "complete";
     // A forwarded result names the server that made it, so ours comes last.
     stamped._meta = result._meta
-      ? { ...asObject(result._meta), ...this.#resultMeta }
+      ? { ...metaOf(result), ...this.#resultMeta }
       : this.#resultMeta;
     if (stamped.resultType === "complete") {
       if (!CACHEABLE.has(method)) return stamped;
@@ -152,9 +154,7 @@ export class Dispatcher {
     if (REMOVED.includes(method)) throw methodNotFound(method);
     const handler = this.#find(method);
     const context = this.notifier.createContext(request, caller);
-    const { inputResponses, requestState } = request.params;
-    const tookInput = inputResponses !== undefined ||
-      requestState !== undefined;
+    const tookInput = isRetry(request.params);
     return chain(
       () => handler(request.params, context),
       (value) => {

@@ -14,7 +14,13 @@ import {
 } from "../mcp/subscriptions.ts";
 import { catchAndReport, reportRejection } from "../util/report.ts";
 import { toJson } from "../wire/json.ts";
-import { asObject, isId, type JsonObject, toParams } from "../wire/message.ts";
+import {
+  asObject,
+  isId,
+  type JsonObject,
+  metaOf,
+  toParams,
+} from "../wire/message.ts";
 import { Code, RpcError } from "../wire/rpc.ts";
 import type { IncomingRequest } from "../wire/running.ts";
 import type { Context, ServerContext, ServerSettings } from "./api.ts";
@@ -150,7 +156,7 @@ export class Notifier {
       },
 
       log: (level, data) =>
-        this.notify(LOG, { level, data }, { request, caller }),
+        this.notify(LOG, { level, data: data ?? null }, { request, caller }),
 
       notify: (method, params) =>
         this.notify(method, params, { request, caller }),
@@ -301,7 +307,7 @@ function tag(
   { id }: IncomingRequest,
   payload: JsonObject = {},
 ): JsonObject {
-  const _meta = { ...asObject(payload._meta), [Meta.subscriptionId]: id };
+  const _meta = { ...metaOf(payload), [Meta.subscriptionId]: id };
   return { ...payload, _meta };
 }
 

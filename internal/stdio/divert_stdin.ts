@@ -7,8 +7,8 @@ import { intercept, replace } from "./patch.ts";
 import type { Stdio } from "./streams.ts";
 
 /** `process.stdin` reads through `Deno.stdin`, so this covers it too. */
-export function divertStdin({ othersEof }: Stdio): void {
-  const eof = othersEof.promise;
+export function divertStdin({ eofForOtherCode }: Stdio): void {
+  const eof = eofForOtherCode.promise;
   replace(Deno.stdin, "read", () => eof.then(() => null));
   replace(Deno.stdin, "readSync", () => null);
   replace(Deno.stdin, "close", () => {});

@@ -155,6 +155,7 @@ function isJsonPrimitive(value: unknown): boolean {
 function lostKind(value: unknown): string | undefined {
   if (value === null || isJsonPrimitive(value)) return undefined;
   if (typeof value === "number") return String(value);
+  if (Object(value) instanceof BigInt) return "integer this long";
   if (typeof Object(value).then === "function") return "Promise";
   const kind = Object.prototype.toString.call(value).slice(8, -1);
   if (kind === "Number") return lostKind(Number(value));
@@ -168,7 +169,8 @@ function checkEachMember(): (key: string, value: unknown) => unknown {
   /** The objects around the current member, outermost first. */
   const trail: { key: string; value: unknown }[] = [];
   return function (this: Record<string, unknown>, key, value): unknown {
-    if (typeof value === "bigint" || value instanceof BigInt) {
+    const isInteger = typeof value === "bigint" || value instanceof BigInt;
+    if (isInteger && String(value).length <= MAX_DIGITS) {
       return toDigits.call(value);
     }
     while (trail.length > 0 && trail.at(-1)!.value !== this) trail.pop();

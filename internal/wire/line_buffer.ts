@@ -80,14 +80,14 @@ export class OversizedLine {
   }
 
   /** Returns the line's frame at once, unless its end may yet give its id. */
-  refuseEarly(): BadLine[] {
+  earlyFrame(): BadLine[] {
     const head = this.#head;
     this.#isRefused = guessEnvelope(head).id !== undefined ||
       !/^\s*\{/.test(head);
     return this.#isRefused ? [tooLong(this.#limit, head)] : [];
   }
 
-  /** Returns the line's frame, unless `refuseEarly` did. */
+  /** Returns the line's frame, unless `earlyFrame` did. */
   end(): BadLine[] {
     if (this.#isRefused) return [];
     const tail = decoder.decode(this.#tail.subarray(-EDGE_LENGTH));

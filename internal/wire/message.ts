@@ -1,6 +1,6 @@
 // One JSON-RPC message: its types, and its JSON text.
 
-import { parseJson, toJson } from "./json.ts";
+import { parseJson, snapshot, toJson } from "./json.ts";
 
 /** A JSON object whose members have not been checked. */
 export type JsonObject = Record<string, unknown>;
@@ -87,18 +87,14 @@ export function isErrorObject(value: unknown): value is ErrorMessage["error"] {
     typeof value.message === "string";
 }
 
-/** An object that is still an object as JSON. A Date is not. */
-function isPayload(value: unknown): value is JsonObject {
-  return isObject(value) && typeof value.toJSON !== "function";
-}
-
 /** Checks that a user's value can be sent as params or as a result. */
 export function toPayload(value: unknown, role: string): JsonObject {
   const tag = Object.prototype.toString.call(value); // A Map would be sent as {}.
-  if (tag === "[object Object]" && isPayload(value)) return value;
-  const found = tag === "[object Object]"
-    ? "an object with toJSON"
-    : tag.slice(8, -1);
+  const isRecord = tag === "[object Object]";
+  if (isRecord && typeof Object(value).toJSON !== "function") {
+    return value as JsonObject;
+  }
+  const found = isRecord ? "an object with toJSON" : tag.slice(8, -1);
   throw new TypeError(
     `Cannot send ${role}: it is ${found}, not a plain object`,
   );
@@ -107,6 +103,11 @@ export function toPayload(value: unknown, role: string): JsonObject {
 /** Like `toPayload`, for params, which may be absent. */
 export function toParams(params: unknown): JsonObject | undefined {
   return params === undefined ? undefined : toPayload(params, "params");
+}
+
+/** A copy of a user's `_meta` as it would be sent, to which members may be added. */
+export function metaOf({ _meta }: JsonObject = EMPTY): JsonObject {
+  return _meta == null ? {} : toPayload(snapshot({ _meta })._meta, "_meta");
 }
 
 /** A fresh copy of the params in a message's line. */
@@ -119,18 +120,13 @@ export function paramsIn(line: string): JsonObject {
 /** Throws if a part of a message that comes from the program has the wrong type. */
 function checkParts(message: Message): void {
   const { method, params, result, error } = message as unknown as JsonObject;
-  if (result !== undefined) {
-    if (!isPayload(result)) toPayload(result, "result");
-  } else if (error !== undefined) {
-    if (isErrorObject(error)) return;
+  if (typeof method === "string") toParams(params);
+  else if (result !== undefined) toPayload(result, "result");
+  else if (!isErrorObject(error)) {
     throw new TypeError(
-      "Cannot send error: it needs an integer code and a message",
+      "Cannot send message: it needs a method, a result, or an error with an integer code",
     );
-  } else if (typeof method !== "string") {
-    throw new TypeError(
-      "Cannot send message: it has no method, result or error",
-    );
-  } else if (params !== undefined && !isPayload(params)) toParams(params);
+  }
 }
 
 /** Returns a message's line, with no newline. Throws if it can have none. */

@@ -21,8 +21,8 @@ const encoder = new TextEncoder();
 export interface Line {
   /** Its JSON, with no newline. */
   readonly text: string;
-  /** Whether it is a notification, whose sender cannot tell if it is lost. */
-  readonly isNotification: boolean;
+  /** Whether its loss must be reported, because no response would show it. */
+  readonly isCounted: boolean;
   /** Its number in the outbox's queue. */
   readonly number: number;
 }
@@ -44,7 +44,7 @@ export class Outbox {
   unsentNotifications = 0;
   /** How many lines wait of which no byte has left. */
   count = 0;
-  /** How many writes have been confirmed. */
+  /** How many writes are done. */
   writes = 0;
   readonly #tap: ((direction: "out", line: string) => void) | undefined;
 
@@ -83,12 +83,12 @@ export class Outbox {
   }
 
   /** Queues a line. It never waits, and never refuses. */
-  add(text: string, isNotification: boolean): Line {
-    const line = { text, isNotification, number: this.#next++ };
+  add(text: string, isCounted: boolean): Line {
+    const line = { text, isCounted, number: this.#next++ };
     this.#lines[line.number] = line;
     this.count++;
     this.#characters += text.length;
-    if (isNotification) this.unsentNotifications++;
+    if (isCounted) this.unsentNotifications++;
     return line;
   }
 
@@ -111,7 +111,7 @@ export class Outbox {
     this.#wakeProducers();
   }
 
-  /** Returns up to `size` bytes to write. Call `confirm` when they are written. */
+  /** Returns up to `size` bytes to write. Call `markWritten` when they are written. */
   take(size: number): Uint8Array {
     const bytes = this.#bytes.length > 0
       ? this.#bytes
@@ -123,7 +123,7 @@ export class Outbox {
     return bytes;
   }
 
-  confirm(): void {
+  markWritten(): void {
     this.writes++;
     if (this.#bytes.length === 0) {
       this.unsentNotifications -= this.#encodedNotifications;
@@ -165,7 +165,7 @@ export class Outbox {
         return text + rest.slice(0, length);
       }
       text += `${rest}\n`;
-      if (line.isNotification) this.#encodedNotifications++;
+      if (line.isCounted) this.#encodedNotifications++;
       this.#current = undefined;
     }
     return text;

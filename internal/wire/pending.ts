@@ -4,7 +4,14 @@
 import { catchAndReport, type Report } from "../util/report.ts";
 import { onAbort, startTimer, TimeoutError } from "../util/wait.ts";
 import { withNote } from "./errors.ts";
-import { asObject, isId, type JsonObject, keyOf } from "./message.ts";
+import {
+  asObject,
+  isId,
+  type JsonObject,
+  keyOf,
+  metaOf,
+  type RequestId,
+} from "./message.ts";
 import type { Line } from "./outbox.ts";
 import type { StrayLines } from "./stray_lines.ts";
 
@@ -28,12 +35,12 @@ export interface CallOptions {
   /** Such a request is never cancelled, and its sender explains its failure. */
   isHandshake?: boolean;
   /** The id, for a sender that chooses its own and keeps its own timeouts. */
-  id?: string | number;
+  id?: RequestId;
 }
 
 /** A request that has been sent. */
 export interface SentRequest {
-  readonly id: string | number;
+  readonly id: RequestId;
   readonly method: string;
   readonly params?: JsonObject;
   readonly options: CallOptions;
@@ -116,7 +123,7 @@ export class PendingRequests {
     const progressToken = wantsProgress(options)
       ? keyOf(asObject(params?._meta).progressToken)
       : undefined;
-    const entry: Entry = this.#byId[id] = {
+    const entry: Entry = this.#byId[slotOf(id)] = {
       id,
       method,
       options,
@@ -144,10 +151,9 @@ export class PendingRequests {
 
   /** Removes a request and returns it. Whoever takes it must settle it. */
   take(id: unknown): PendingRequest | undefined {
-    if (typeof id !== "number" && typeof id !== "string") return undefined;
-    const entry = this.#byId[id];
-    if (!entry || (entry.id !== id && this.#echoesNumbers)) return undefined;
-    delete this.#byId[id];
+    const entry = isId(id) ? this.#byId[slotOf(id)] : undefined;
+    if (!entry) return undefined;
+    delete this.#byId[slotOf(entry.id)];
     if (entry.progressToken !== undefined) {
       this.#byProgressToken.delete(entry.progressToken);
     }
@@ -160,7 +166,10 @@ export class PendingRequests {
   takeFor(responseId: unknown): PendingRequest | undefined {
     const entry = this.take(responseId);
     if (entry && typeof responseId === "number") this.#echoesNumbers = true;
-    return entry;
+    const isDigits = typeof responseId === "string" && /^\d+$/.test(responseId);
+    return entry || !isDigits || this.#echoesNumbers
+      ? entry
+      : this.take(Number(responseId));
   }
 
   /** Returns `error` with the stray lines that came while a request waited. */
@@ -178,12 +187,12 @@ export class PendingRequests {
 
   /** Adds the token by which a request asks for progress, if it wants any. */
   withProgressToken(
-    id: string | number,
+    id: RequestId,
     params: JsonObject | undefined,
     options: CallOptions,
   ): JsonObject | undefined {
     if (!wantsProgress(options)) return params;
-    const meta = asObject(params?._meta);
+    const meta = metaOf(params);
     if (!options.onProgress && isId(meta.progressToken)) return params;
     const progressToken = `${this.#tokenPrefix}${id}`;
     return { ...params, _meta: { ...meta, progressToken } };
@@ -279,6 +288,13 @@ export class PendingRequests {
       due - performance.now(),
     );
   }
+}
+
+/** A record would take the ids 7 and "7" for one key. */
+function slotOf(id: RequestId): string | number {
+  return typeof id === "number"
+    ? id
+    : `${typeof id === "string" ? '"' : ""}${id}`;
 }
 
 function wantsProgress(options: CallOptions): boolean {

@@ -86,22 +86,8 @@ export function badLineError({ kind, message }: FramingError): ErrorObject {
   return { code: isUnparsed ? Code.parseError : Code.invalidRequest, message };
 }
 
-export const DUPLICATE_ID: ErrorObject = {
-  code: Code.invalidRequest,
-  message: "Cannot run request: its id is already in flight",
-};
-
 /** The response to a request that a shutdown refuses, or cannot wait for. */
 export const SHUTTING_DOWN: ErrorObject = {
   code: Code.internalError,
   message: "The connection is shutting down",
 };
-
-/** The default of `maxInFlight`. */
-export const MAX_IN_FLIGHT = 10_000;
-
-export function tooManyRequests(limit: number): ErrorObject {
-  const message = `Cannot run request: the limit of ${limit} ` +
-    "requests in flight is reached (maxInFlight)";
-  return { code: Code.internalError, message };
-}

@@ -6,6 +6,10 @@ import {
   type RequestId,
   type RequestMessage,
 } from "./message.ts";
+import { Code, type ErrorObject } from "./rpc.ts";
+
+/** The default of `maxInFlight`. */
+export const MAX_IN_FLIGHT = 10_000;
 
 /** A request that has arrived. */
 export interface IncomingRequest {
@@ -28,6 +32,18 @@ export class RunningRequests {
 
   get size(): number {
     return this.#byId.size;
+  }
+
+  /** Returns the error response for a request that must not start. */
+  refusalOf(id: RequestId, limit = MAX_IN_FLIGHT): ErrorObject | undefined {
+    if (this.get(id)) {
+      const message = "Cannot run request: its id is already in flight";
+      return { code: Code.invalidRequest, message };
+    }
+    if (this.size < limit) return undefined;
+    const message = `Cannot run request: the limit of ${limit} ` +
+      "requests in flight is reached (maxInFlight)";
+    return { code: Code.internalError, message };
   }
 
   add(message: RequestMessage, line: string): IncomingRequest {

@@ -17,8 +17,8 @@ export function dropNullMembers(value: unknown): void {
   }
 }
 
-/** Nothing but terminal escapes, or the dots or the CR of a progress line. */
-const UNFINISHED_PRINT = /^\.{0,2}$|(?:\.{3}|[…\r\b])$/;
+/** Nothing but terminal escapes, or the dots, the percentage or the CR of a progress line. */
+const UNFINISHED_PRINT = /^\.{0,2}$|(?:\.{3}|[…%\r\b])$/;
 
 /**
  * A peer that prints `working...` with no newline puts that in front of its next

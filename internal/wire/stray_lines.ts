@@ -1,7 +1,7 @@
 // The latest lines that made no sense: bad lines, and responses to no request.
 // They are often the cause of a failure, so its error quotes them.
 
-import { excerpt, printable } from "../util/quote.ts";
+import { excerpt, printable, withoutControls } from "../util/quote.ts";
 import { type BadLine, FramingError } from "./bad_lines.ts";
 import { type Channel, hideSecrets } from "./channel.ts";
 
@@ -19,7 +19,7 @@ export class StrayLines {
 
   /** Keeps a line, and returns its start, with no secret in it. */
   #add(line: string): string {
-    const quote = excerpt(hideSecrets(this.#channel, line));
+    const quote = excerpt(hideSecrets(this.#channel, withoutControls(line)));
     if (quote === "") return quote;
     this.count++;
     if (this.#latest.push(quote) > KEPT) this.#latest.shift();

@@ -3,7 +3,7 @@
 
 import type { Report } from "../util/report.ts";
 import { ignore, settlesWithin } from "../util/wait.ts";
-import { type Channel, isSocket } from "./channel.ts";
+import { type Channel, closeChannel, isSocket } from "./channel.ts";
 import type { Outbox } from "./outbox.ts";
 
 /** A write shows progress only when it is done, so at the end they are small. */
@@ -28,15 +28,15 @@ export interface DirectWritable extends WritableStream<Uint8Array> {
   hasRoom(): boolean;
 }
 
-export class Output {
-  /** The write loop, while it runs. */
+export class Writer {
+  /** The connection's write loop, while it runs. Closing waits for it. */
   loop?: Promise<void>;
   /** The most bytes that one write should have. */
   writeSize = 32 * 1024;
   readonly #channel: Channel;
   readonly #outbox: Outbox;
   readonly #report: Report;
-  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #stream: WritableStreamDefaultWriter<Uint8Array>;
   readonly #direct?: DirectWritable;
   readonly #ended = Promise.withResolvers<unknown>();
   /** The latest write that was made outside the loop. */
@@ -47,8 +47,8 @@ export class Output {
     this.#channel = channel;
     this.#outbox = outbox;
     this.#report = report;
-    this.#writer = writable.getWriter();
-    this.#writer.closed.catch((error) => this.fail(error));
+    this.#stream = writable.getWriter();
+    this.#stream.closed.catch((error) => this.fail(error));
     if ("writeDirectly" in writable) this.#direct = writable as DirectWritable;
   }
 
@@ -58,7 +58,7 @@ export class Output {
   }
 
   write(bytes: Uint8Array): Promise<void> {
-    return this.#direct?.writeDirectly(bytes) ?? this.#writer.write(bytes);
+    return this.#direct?.writeDirectly(bytes) ?? this.#stream.write(bytes);
   }
 
   /** Writes from the outbox at once, for as long as the pipe has room. */
@@ -66,7 +66,7 @@ export class Output {
     const outbox = this.#outbox;
     while (!outbox.isEmpty && this.#direct?.hasRoom()) {
       this.#urgent = this.write(outbox.take(this.writeSize))
-        .then(() => outbox.confirm(), (error) => this.fail(error));
+        .then(() => outbox.markWritten(), (error) => this.fail(error));
     }
   }
 
@@ -92,12 +92,16 @@ export class Output {
     );
     this.#report(error);
     this.fail();
-    this.#writer.abort(error).catch(ignore);
+    this.#stream.abort(error).catch(ignore);
   }
 
-  /** Sends EOF behind the last line, and waits until the channel may be closed. */
-  async sendEof(inputEnded: Promise<unknown>): Promise<void> {
+  /** Sends EOF behind the last line, and closes the channel. */
+  async close(inputEnded: Promise<unknown>): Promise<void> {
     const channel = this.#channel;
+    // A process goes on reading during its grace period. Closing any other channel
+    // would cut off the notifications that their senders take for delivered.
+    const hasUnsent = this.#outbox.unsentNotifications > 0;
+    if (hasUnsent && !channel.status) await this.drain();
     const sent = this.#written().then(async () => {
       if (isSocket(channel)) {
         // If input comes to a closed socket, the output on its way is lost. So
@@ -105,9 +109,10 @@ export class Output {
         await channel.closeWrite().catch(ignore);
         await settlesWithin(LINGER, inputEnded);
       }
-      await this.#writer.close().catch(ignore);
+      await this.#stream.close().catch(ignore);
     });
     await settlesWithin(isSocket(channel) ? LINGER : LAST_LINES_WAIT, sent);
+    await closeChannel(channel, this.#report);
   }
 
   /** Returns whether a write has failed, and reports it. A closed pipe is no failure. */
