@@ -121,6 +121,7 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} same-name`, "SHOULD tool-names", '"work" twice'],
   ["2025-06-18 bad-name", "advice tool-names", '"do it"'],
   [`${LEGACY} short-buffer`, "MUST long-request", "1 MiB got no response: it ended with code 5"],
+  [`${LEGACY} cuts-lines`, "MUST long-request", "-32700"],
   [`${MODERN} line-limit`, "advice long-request", "Too long"],
   [`${LEGACY} mixes`, "MUST stdout, MUST concurrent-requests", "were mixed or cut"],
   [`${LEGACY} responds-to-errors`, "MUST response-to-response", "No method"],

@@ -9,7 +9,7 @@ import type { ServerRule } from "./rule.ts";
 
 const REQUESTS_AT_ONCE = 200;
 /** A response repeats its id, so this makes it longer than an output buffer. */
-const LONG_ID = "x".repeat(10_000);
+export const LONG_ID = "x".repeat(10_000);
 /** The milliseconds for which stdout is left unread, so that the pipe fills. */
 const READING_PAUSE = 300;
 
@@ -34,7 +34,13 @@ export const LOAD_RULES: Record<string, ServerRule> = {
       const { message, line } = refusal() ??
         await exam.response(request, 0, "A request of 1 MiB");
       const isAccepted = !message.error || exam.verdicts.isBroken("ping");
-      verdict.advise(isAccepted, "It refused a request of 1 MiB", line);
+      // It may have a limit, but the line is JSON.
+      const isMisread = asObject(message.error).code === -32700;
+      verdict[isMisread ? "expect" : "advise"](
+        isAccepted,
+        "It refused a request of 1 MiB",
+        line,
+      );
     },
   },
 
@@ -92,7 +98,7 @@ export const LOAD_RULES: Record<string, ServerRule> = {
         exam.sendResponse({ result: {} }),
         exam.sendResponse({ error: { code: -32601, message: "Not found" } }),
       ];
-      await exam.catchUp();
+      await exam.catchUp(undefined, "The request after a response");
       const reply = sent.find(({ response }) => response)?.response ??
         (exam.unmatched === earlier ? undefined : exam.unmatched);
       const { code = "a result" } = asObject(reply?.message.error);

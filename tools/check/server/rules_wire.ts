@@ -15,6 +15,7 @@ import {
   UTF_8,
 } from "../rule.ts";
 import type { ServerRule } from "./rule.ts";
+import { LONG_ID } from "./rules_load.ts";
 
 const NON_ASCII = "é語🙂";
 /** Only a newline delimits a request, and each request MUST get a response. */
@@ -72,6 +73,8 @@ export const WIRE_RULES: Record<string, ServerRule> = {
     watch: (exam, verdict) => ({ message, line, request }) => {
       const { id, method } = message;
       if (method !== undefined || id == null) return;
+      // `concurrent-requests` judges these ids, which mixed lines would change.
+      if (String(id).length > LONG_ID.length / 10) return;
       if (!request) {
         const problem = exam.requests.some((each) => each.id === id)
           ? "It responded to a request twice"
