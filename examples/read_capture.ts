@@ -2,22 +2,39 @@
 // and those that got no response. The format is in docs/debugging.md.
 // deno run --allow-read examples/read_capture.ts FILE
 
-import { MessageDecoder } from "../framing.ts";
+import { type Message, MessageDecoder } from "../framing.ts";
 import { printable } from "../internal/util/quote.ts";
+import { parseJson } from "../internal/wire/json.ts";
 import type { CaptureRecord } from "../tools/_capture.ts";
 
 const ARROWS = { stdin: "-->", stdout: "<--", stderr: "log" };
 /** Requests by process, direction and id: either side may use any id. */
 const waiting = new Map<string, { label: string; time: number }>();
 
-function describe({ pid, stream, line, base64, time }: CaptureRecord): string {
+function describe(record: CaptureRecord): string {
+  const { stream, line, base64 } = record;
   if (line === undefined) return `not UTF-8: base64 ${base64}`;
   if (stream === "stderr") return line;
   const bytes = new TextEncoder().encode(`${line}\n`);
   const [frame] = new MessageDecoder().push(bytes);
-  if (!frame?.ok) return `not a message: ${line}`;
+  if (frame?.ok) return describeMessage(record, frame.message);
+  // Revision 2025-03-26 has batches, which the decoder takes for bad lines.
+  const items = frame?.error.kind === "batch"
+    ? parseJson(frame.line) as unknown[]
+    : [];
+  if (items.length === 0 || items.some(Array.isArray)) {
+    return `not a message: ${line}`;
+  }
+  const parts = items.map((item) =>
+    describe({ ...record, line: JSON.stringify(item) })
+  );
+  return `batch: ${parts.join("; ")}`;
+}
 
-  const { message } = frame;
+function describeMessage(
+  { pid, stream, time }: CaptureRecord,
+  message: Message,
+): string {
   const id = "id" in message ? JSON.stringify(message.id) : "(no id)";
   if ("method" in message) {
     const label = "id" in message ? `${message.method} #${id}` : message.method;

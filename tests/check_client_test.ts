@@ -131,7 +131,7 @@ posixTest(
   "the client signals a process group",
   async () => {
     const [both, modern, legacy] = await Promise.all(
-      ["sound", "modern", "legacy"].map((era) => checkClient(python(era))),
+      ["long-ids", "modern", "legacy"].map((era) => checkClient(python(era))),
     );
     for (const { code, findings } of [both, modern, legacy]) {
       assertEquals({ code, findings }, { code: 0, findings: [] });

@@ -1,6 +1,7 @@
 // The comparison with a JSON Schema that check's `structured-content` makes.
 
-import { assertEquals, assertStringIncludes } from "@std/assert";
+import { assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import { parseJson } from "../internal/wire/json.ts";
 import type { JsonObject } from "../mod.ts";
 import { findMismatch } from "../tools/check/server/output_schema.ts";
 import { processTest } from "./helpers.ts";
@@ -26,6 +27,26 @@ processTest("a value is judged by its schema's dialect", async () => {
     );
   }
 });
+
+processTest(
+  "a rounded integer is never the reason for a mismatch",
+  async () => {
+    const ids = parseJson("[9007199254740992,9007199254740993]");
+    assertEquals(
+      await findMismatch(ids, { items: { type: "integer" } }),
+      undefined,
+    );
+    assertEquals(
+      await findMismatch(ids, { maxItems: 1 }),
+      "structuredContent must NOT have more than 1 items",
+    );
+    await assertRejects(
+      () => findMismatch(ids, { uniqueItems: true }),
+      Error,
+      "past 2^53",
+    );
+  },
+);
 
 processTest("a schema that cannot be used gives no verdict", async () => {
   const cases: [schema: JsonObject, cause: string][] = [

@@ -59,7 +59,7 @@ processTest("check allows what the negotiated revision allows", async () => {
   const servers = [
     ruleBreaker(MODERN, "array-output"),
     ruleBreaker(LEGACY, "audio"),
-    ruleBreaker("2025-06-18"),
+    ruleBreaker("2025-06-18", "long-ids"),
     ruleBreaker("2025-03-26", "batch"),
     ruleBreaker("2024-11-05", "no-structure"),
   ];
@@ -82,7 +82,6 @@ processTest("check does not pass what it could not show", async () => {
       [ruleBreaker(MODERN, "blocks-and-fails"), "cancellation", SLOW_CALL],
       [ruleBreaker(MODERN, "extension"), "result-type", []],
       [ruleBreaker(LEGACY, "remote-schema"), "structured-content", CALL],
-      [ruleBreaker(LEGACY, "long-ids"), "request-id", []],
       [
         ruleBreaker(MODERN, "needs-roots-for-prompts/list"),
         "declared-lists",

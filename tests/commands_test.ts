@@ -151,6 +151,51 @@ posixTest(
   },
 );
 
+processTest("the commands keep long integers exact", async () => {
+  using folder = tempFolder();
+  const long = "1234567890123456789";
+  const json = `{"value":${long}}`;
+  // The result is the params, with no parser in between.
+  const mirror = evaluate(`
+    import { createInterface } from "node:readline";
+    const info = '"protocolVersion":"2025-03-26","capabilities":{},"serverInfo":{"name":"a","version":"1"}';
+    for await (const line of createInterface({ input: process.stdin })) {
+      if (!/"id"|"result"/.test(line)) continue;
+      console.log(line.replace(/"method":"initialize","params":.*/, '"result":{' + info + "}}")
+        .replaceAll(/"method":"[^"]*","params"/g, '"result"'));
+    }`);
+  const called = await run(
+    tool("call", folder, mirror, "--protocol", "2025-03-26", "a", json),
+  );
+  assertStringIncludes(called.stdout, `"value": ${long}`);
+
+  const [first, second] = [long, `${long}1`]
+    .map((id) => `{"jsonrpc":"2.0","id":${id},"method":"a","params":{}}`);
+  await run(tool("tap", folder, mirror), `${first}\n[${second}]\n`);
+  const timeline = await run(
+    script("examples/read_capture.ts", [`${folder.path}/capture`], [
+      "--allow-read",
+    ]),
+  );
+  assertStringIncludes(timeline.stdout, `<-- result for a #${long} in`);
+  assertStringIncludes(timeline.stdout, `<-- batch: result for a #${long}1 in`);
+
+  const server = evaluate(`
+    import { serve } from "${import.meta.resolve("../server.ts")}";
+    serve({ info: { name: "a", version: "1" }, handlers: {
+      "tools/list": () => ({ tools: [] }),
+      "tools/call": (params) => ({ content: [{ type: "wrong", ...params.arguments }] }),
+    } });`);
+  const checked = await run(tool("check", folder, server, "--call", "a", json));
+  assertStringIncludes(checked.stdout, `"value":${long}`);
+
+  const refused = await run(
+    tool("call", folder, mirror, "a", '{"value":1e999}'),
+  );
+  assertStringIncludes(refused.stderr, "too large to send exactly");
+  assertEquals(refused.code, 2);
+});
+
 processTest("check stops at a message that never ends", async () => {
   using folder = tempFolder();
   const server = evaluate(`

@@ -6,7 +6,6 @@ import { type Frame, MessageDecoder } from "../mod.ts";
 import {
   encode,
   type Json,
-  parseLines,
   path,
   processTest,
   script,
@@ -15,8 +14,20 @@ import {
   stdoutOf,
 } from "./helpers.ts";
 
+/** Parses lines of JSON, with a `bigint` for each integer past 2^53. */
+const parseExactly = (text: string): Json[] =>
+  text.split("\n").filter(Boolean).map((line) =>
+    JSON.parse(
+      line,
+      (_, value, at?: Json) =>
+        Number.isInteger(value) && !Number.isSafeInteger(value)
+          ? BigInt(at.source)
+          : value,
+    )
+  );
+
 const vectors = () =>
-  parseLines(Deno.readTextFileSync(path("tests/vectors/framing.jsonl")));
+  parseExactly(Deno.readTextFileSync(path("tests/vectors/framing.jsonl")));
 
 const bytesOf = ({ input, inputBase64 }: Json): Uint8Array =>
   input === undefined ? Buffer.from(inputBase64, "base64") : encode(input);
@@ -34,10 +45,7 @@ function asInVectors(frame: Frame) {
 
 /** The cases in which every line is bad. */
 const badLines = () =>
-  vectors().filter(({ name, frames }) =>
-    // A server, unlike the framer, responds to a long id with its exact digits.
-    frames.every(({ error }: Json) => error) && !/past 2\^53/.test(name)
-  );
+  vectors().filter(({ frames }) => frames.every(({ error }: Json) => error));
 
 /** The errors that a server sends for such a case. */
 const errorsFor = ({ frames }: Json) =>
@@ -67,7 +75,15 @@ processTest("the framer passes every vector, at any chunk size", () => {
       }
       frames.push(...decoder.flush());
       assertEquals(
-        { name, size, frames: frames.map(asInVectors) },
+        {
+          name,
+          size,
+          frames: parseExactly(
+            frames.map((frame) => JSON.stringify(asInVectors(frame))).join(
+              "\n",
+            ),
+          ),
+        },
         { name, size, frames: vector.frames },
       );
     }
@@ -77,11 +93,17 @@ processTest("the framer passes every vector, at any chunk size", () => {
 processTest("our server sends the errors that the vectors give", async () => {
   for (const vector of badLines()) {
     const { name, maxMessageBytes } = vector;
-    await using peer = serverInMemory({ maxMessageBytes });
+    const found: Json[] = [];
+    await using peer = serverInMemory({
+      maxMessageBytes,
+      tap: (direction: string, line: string) => {
+        if (direction === "out") found.push(...parseExactly(line).map(errorIn));
+      },
+    });
     const responses = peer.rest();
     await peer.write(bytesOf(vector));
     await peer.end();
-    const found = (await responses).map(errorIn);
+    await responses;
     assertEquals({ name, found }, { name, found: errorsFor(vector) });
   }
 });
@@ -95,7 +117,7 @@ processTest("the minimal server sends the same errors", async () => {
     Buffer.concat(cases.flatMap((each) => [bytesOf(each), encode("\n")])),
   );
   assertEquals(
-    parseLines(stdout).map(errorIn),
+    parseExactly(stdout).map(errorIn),
     cases.flatMap(errorsFor).map(({ code, id }) =>
       errorOf(code, code === -32700 ? undefined : id)
     ),

@@ -1,5 +1,6 @@
 // The answers of `call --answer`, as a client's handlers.
 
+import { isObject } from "../internal/wire/message.ts";
 import type { ConnectOptions, JsonObject } from "../mod.ts";
 
 const ELICITATION = "elicitation/create";
@@ -19,8 +20,7 @@ const CAPABILITIES: Record<string, JsonObject> = {
  */
 function classify(answer: JsonObject): [method: string, result: JsonObject] {
   const { action, content, role, roots } = answer;
-  const isObjects = (value: unknown): boolean =>
-    [value].flat().every((item) => typeof item === "object");
+  const isObjects = (value: unknown): boolean => [value].flat().every(isObject);
   if (isObjects(roots)) return [ROOTS, answer];
   if (role !== undefined && isObjects(content)) return [SAMPLING, answer];
   const isResult = ["accept", "decline", "cancel"].includes(action as string) &&

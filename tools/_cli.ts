@@ -1,6 +1,7 @@
 // What the three commands share: flags, help, exit codes and safe printing.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
+import { parseJson } from "../internal/wire/json.ts";
 import { isObject } from "../internal/wire/message.ts";
 import { isWindows } from "../internal/util/platform.ts";
 import { printable } from "../internal/util/quote.ts";
@@ -71,13 +72,16 @@ function parse<F extends Flags>(
   }
 }
 
-/** Parses an argument that must be a JSON object. */
+/** Parses an argument that must be a JSON object. Integers stay exact. */
 export function parseObject(json: string, what: string): JsonObject {
-  let value: unknown;
   try {
-    value = JSON.parse(json);
+    JSON.parse(json); // Its error has the place.
   } catch (error) {
     throw new UsageError(`${what} are not JSON: ${toError(error).message}`);
+  }
+  const value = parseJson(json);
+  if (typeof value === "symbol") {
+    throw new UsageError(`${what} are ${value.description} to send exactly`);
   }
   if (isObject(value)) return value;
   throw new UsageError(`${what} must be a JSON object`);

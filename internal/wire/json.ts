@@ -183,8 +183,3 @@ function checkEachMember(): (key: string, value: unknown) => unknown {
     throw new TypeError(`Cannot send ${path}: JSON has no ${kind}`);
   };
 }
-
-/** Whether `value` is an integer that `JSON.parse` may have rounded. */
-export function isRounded(value: unknown): boolean {
-  return Number.isInteger(value) && !Number.isSafeInteger(value);
-}

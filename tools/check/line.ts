@@ -3,7 +3,7 @@
 
 import { Buffer, isUtf8 } from "node:buffer";
 import { isObject } from "../../internal/wire/message.ts";
-import { isRounded, tryParse } from "../../internal/wire/json.ts";
+import { parseJson } from "../../internal/wire/json.ts";
 import { type Frame, type JsonObject, MessageDecoder } from "../../framing.ts";
 import {
   type LineEnd,
@@ -25,6 +25,11 @@ export interface Line {
   isBatch: boolean;
   /** The messages that it was meant to hold. */
   messages: JsonObject[];
+}
+
+/** The line of a message, or of anything else that has these members. */
+export function toLine(members: JsonObject): string {
+  return `${JSON.stringify({ jsonrpc: "2.0", ...members })}\n`;
 }
 
 /** Cuts a stream into lines, and passes each to `onLine`. */
@@ -75,20 +80,16 @@ export function readLine(bytes: Uint8Array, end: LineEnd): Line {
   const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
   const notUtf8 = isUtf8(bytes) ? undefined : escape(bytes);
   const frame = decode(text);
-  if (frame?.ok === false && frame.error.kind === "depth") {
-    // Parsing this could take gigabytes, and the spec sets no limit.
-    if (text.includes('"jsonrpc"')) {
-      throw new CannotCheck(
-        `It wrote a line that cannot be read: ${flawOf(frame)}`,
-      );
-    }
-    return { text, notUtf8, flaw: flawOf(frame), isBatch: false, messages: [] };
+  // A log may stand before the message.
+  const value = parseJson(text) ?? parseJson(text.slice(text.indexOf("{")));
+  // It is past a limit of our parser, where the spec sets none.
+  if (typeof value === "symbol" && text.includes('"jsonrpc"')) {
+    throw new CannotCheck(
+      `It wrote a line that cannot be read: ${flawOf(frame)}`,
+    );
   }
-  const batch = text.trimStart().startsWith("[") ? tryParse(text) : undefined;
-  const isBatch = Array.isArray(batch) && batch.length > 0;
-  const values: unknown[] = isBatch
-    ? batch
-    : [tryParse(text.slice(text.indexOf("{")))];
+  const isBatch = Array.isArray(value) && value.length > 0;
+  const values: unknown[] = isBatch ? value : [value];
   let flaw = isBatch ? flawOfBatch(values) : flawOf(frame, values[0]);
   if (text.startsWith("\uFEFF")) flaw = "it starts with a BOM";
   if (end === "flush") flaw ??= "no newline ends it";
@@ -109,11 +110,6 @@ function decode(text: string): Frame | undefined {
 /** Why a line is not a message, counting what our decoder would forgive. */
 function flawOf(frame: Frame | undefined, value?: unknown): string | undefined {
   if (!frame) return "the line is blank";
-  const isInvalid = !frame.ok && frame.error.kind === "invalid";
-  if (isInvalid && isObject(value) && isRounded(value.id)) {
-    const shortened = { ...value, id: 0 }; // The spec allows any integer.
-    return flawOf(decode(JSON.stringify(shortened)), shortened);
-  }
   if (!frame.ok) return frame.error.message.split(": ")[1];
   const key = ["params", "result", "error"]
     .find((key) => isObject(value) && value[key] === null);

@@ -143,7 +143,7 @@ export class Program {
   /** Adds the end of its stderr to a sentence: a dying program says why there. */
   withStderr(sentence: string): string {
     const tail = this.#stderr.trim();
-    return tail ? `${sentence}. Its stderr ended:\n${tail}` : sentence;
+    return tail ? `${sentence}. Its stderr:\n${tail}` : sentence;
   }
 
   /** Ends the program and all that it started: with SIGTERM, then SIGKILL. */

@@ -2,7 +2,8 @@
 
 import { delay } from "../../../internal/util/wait.ts";
 import type { JsonObject } from "../../../mod.ts";
-import { NO_SUCH_VERSION } from "../rule.ts";
+import { toLine } from "../line.ts";
+import { INFO, NO_SUCH_VERSION } from "../rule.ts";
 import { LONG_LINE } from "./notes.ts";
 
 /** What a behaviour can do, during one call of the tool. */
@@ -45,8 +46,6 @@ const LONG_IDS = Array.from(
 );
 
 const encode = (text: string): Uint8Array => new TextEncoder().encode(text);
-const toLine = (message: JsonObject): string =>
-  `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`;
 const NOTIFICATION = toLine({ method: "notifications/mcp-stdio-check" });
 
 function refusesProbe(code: number, data?: JsonObject): Behaviour {
@@ -92,7 +91,7 @@ export const BEHAVIOURS = {
         result: {
           protocolVersion: NO_SUCH_VERSION,
           capabilities: { tools: {} },
-          serverInfo: { name: "mcp-stdio-check", version: "0.1.0" },
+          serverInfo: INFO,
         },
       },
     },

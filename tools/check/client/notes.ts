@@ -4,6 +4,8 @@
 // Each process, and check.ts itself, also locks a file for as long as it lives:
 // unlike a process id, a lock cannot be mistaken for that of another program.
 
+import { parseJson } from "../../../internal/wire/json.ts";
+
 /** Something that happened to one of the server's processes. */
 export interface Note {
   time: number;
@@ -37,13 +39,8 @@ export function addNote(folder: string, note: Note): void {
 
 export function readNotes(folder: string): Note[] {
   const lines = Deno.readTextFileSync(`${folder}/notes`).split("\n");
-  return lines.flatMap((line) => {
-    try {
-      return [JSON.parse(line)];
-    } catch {
-      return []; // The end of the file, or a note that a SIGKILL cut short.
-    }
-  });
+  // The last line is empty, and a SIGKILL may have cut another short.
+  return lines.flatMap((line) => parseJson(line) as Note | undefined ?? []);
 }
 
 /** Holds the owner's lock until the file is closed, or this process ends. */

@@ -11,7 +11,7 @@ import {
 } from "../rule.ts";
 import type { Verdict } from "../verdicts.ts";
 import { type ClientRule, PLAIN_TEXT, type Tester } from "./rule.ts";
-import type { Trial } from "./trial.ts";
+import { isSameId, type Trial } from "./trial.ts";
 
 /** A signal that comes this few milliseconds after EOF did not wait for the exit. */
 const SHORTEST_GRACE = 150;
@@ -73,7 +73,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
       if (!call || !trial.noteOf("EOF")) return verdict.unproven();
       const isCancelled = trial.received.some(({ message }) =>
         message.method === "notifications/cancelled" &&
-        asObject(message.params).requestId === call.message.id
+        isSameId(asObject(message.params).requestId, call.message.id)
       );
       const problem = "It gave up on a call, and did not cancel it by its id";
       verdict.expect(isCancelled, problem, trial.received.at(-1)!.line);

@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { delay } from "../../../internal/util/wait.ts";
+import { keyOf } from "../../../internal/wire/message.ts";
 import type { Command, JsonObject } from "../../../mod.ts";
 import { MIB, type RawLines } from "../../_raw_lines.ts";
 import { type Line, lineReader } from "../line.ts";
@@ -31,6 +32,11 @@ export interface Received {
   line: string;
   /** The note of the read that completed it. */
   note: Note;
+}
+
+/** Compares by type and value, since a long integer is an object. */
+export function isSameId(a: unknown, b: unknown): boolean {
+  return keyOf(a) === keyOf(b);
 }
 
 export class Trial {
@@ -95,7 +101,7 @@ export class Trial {
     const [start, end] = [request, later]
       .map(({ note }) => this.notes.indexOf(note));
     return this.notes.slice(start, end).some(({ event, id, pid }) =>
-      event === "response" && id === request.message.id &&
+      event === "response" && isSameId(id, request.message.id) &&
       pid === request.note.pid
     );
   }

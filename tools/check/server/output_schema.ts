@@ -19,6 +19,9 @@ const OPTIONS = {
   multipleOfPrecision: 9, // In binary, 0.07 is no exact multiple of 0.01.
   logger: false,
 };
+/** The keywords that a rounded integer can break, though the exact one fits. */
+const NEEDS_EXACT_NUMBERS =
+  /^(exclusiveM\w+|multipleOf|uniqueItems|not|anyOf|oneOf)$/;
 /** The milliseconds after which a `pattern` is taken to run without end. */
 const TIME_LIMIT = 2000;
 
@@ -38,11 +41,19 @@ export async function findMismatch(
     throw new Error(`cannot load ${AJV}: ${toError(error).message}`);
   });
   const ajv = new Ajv(OPTIONS);
+  // Ajv knows only plain numbers, so here a long integer is rounded.
+  const json = JSON.stringify([value, schema]);
+  const [data, plainSchema] = JSON.parse(json);
   // `$async` is Ajv's own keyword, and would make the verdict a promise.
-  const validate = ajv.compile({ ...schema, $async: false });
-  const fits = runInNewContext("validate(value)", { validate, value }, {
+  const validate = ajv.compile({ ...plainSchema, $async: false });
+  const fits = runInNewContext("validate(data)", { validate, data }, {
     timeout: TIME_LIMIT,
   });
   if (fits) return undefined;
+  const isRounded = JSON.stringify([data, plainSchema]) !== json;
+  const { keyword } = validate.errors.at(-1);
+  if (isRounded && NEEDS_EXACT_NUMBERS.test(keyword)) {
+    throw new Error(`Ajv cannot judge ${keyword} for an integer past 2^53`);
+  }
   return ajv.errorsText(validate.errors, { dataVar: "structuredContent" });
 }
