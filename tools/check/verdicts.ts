@@ -35,7 +35,7 @@ class RecordedVerdict implements Verdict {
     else if (this.problems.size < MAX_PROBLEMS) {
       const key = excerpt(problem);
       if (this.problems.has(key)) return;
-      this.problems.set(key, { bytes: excerpt(bytes), isAdvice });
+      this.problems.set(key, { bytes: excerpt(bytes) || "(blank)", isAdvice });
     }
   }
 

@@ -31,7 +31,8 @@ function expectDeathNoticed(
   const waited = (retry?.note.time ?? trial.endedAt) - death.time;
   const seconds = (waited / 1000).toFixed(1);
   const problem = `It still waited ${seconds} s after the server's death`;
-  verdict.expect(waited < limit + startTime, problem, line);
+  const hasNoticed = !!(trial.exit ?? retry) && waited < limit + startTime;
+  verdict.expect(hasNoticed, problem, line);
   verdict.expect(
     trial.exit !== "code 0" || !trial.problem(),
     "It exited with 0, though the server died before it responded",
@@ -150,7 +151,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
     fix: "Fail the requests in flight as soon as the server's stdout ends or " +
       "its process exits.",
     async test(tester, verdict): Promise<void> {
-      // Just under the timeouts of 5 s, and below of 10 s, that clients often have.
+      // By default 4.5 s: a client with a timeout of 5 s must not pass by that.
       const trial = await tester.run("dies");
       expectDeathNoticed(trial, tester, verdict, 0.9 * tester.timeout);
     },
@@ -163,6 +164,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
     needs: ["server-death"],
     isPosixOnly: true,
     async test(tester, verdict): Promise<void> {
+      // Twice as long, since a client may first wait for the last output.
       const trial = await tester.run("dies-and-leaves-child");
       expectDeathNoticed(trial, tester, verdict, 1.8 * tester.timeout);
     },
