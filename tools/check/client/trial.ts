@@ -165,7 +165,7 @@ function argumentsFor(
     .concat(folder, era, behaviour);
 }
 
-/** Keeps the start of an output. Its `text` has JSON's `\uXXXX` decoded. */
+/** Keeps the start of an output. Its `text` has `\uXXXX` and `\xXX` decoded. */
 function keepOutput(): RawLines & { text(): string } {
   const chunks: Uint8Array[] = [];
   let length = 0;
@@ -176,8 +176,8 @@ function keepOutput(): RawLines & { text(): string } {
     flush(): void {},
     text: () =>
       Buffer.concat(chunks).toString().replace(
-        /\\u([\da-f]{4})/gi,
-        (_, hex) => String.fromCharCode(parseInt(hex, 16)),
+        /\\(u[\da-f]{4}|x[\da-f]{2})/gi,
+        (_, code) => String.fromCharCode(parseInt(code.slice(1), 16)),
       ),
   };
 }
