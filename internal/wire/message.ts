@@ -137,8 +137,8 @@ export function formatMessage(message: Message): string {
   if (json.includes("\u2028")) json = json.replaceAll("\u2028", "\\u2028");
   if (json.includes("\u2029")) json = json.replaceAll("\u2029", "\\u2029");
   // It has also escaped each half of a cut emoji, which strict parsers refuse.
-  // A plain search would stop at every backslash, which is slow on source code.
-  if (!/\\ud[89a-f][\da-f]{2}/.test(json)) return json;
+  // `includes` is quick where a backslash is rare, and the pattern where it is not.
+  if (!json.includes("\\") || !/\\ud[89a-f][\da-f]{2}/.test(json)) return json;
   return json.replace(
     /\\(?:\\|ud[89a-f]..)/g,
     (escape) => escape === "\\\\" ? escape : "\uFFFD",

@@ -48,10 +48,11 @@ export class Outbox {
   writes = 0;
   readonly #tap: ((direction: "out", line: string) => void) | undefined;
 
-  /** Those lines, by number, so that any can be withdrawn in constant time. */
-  #lines: Record<number, Line> = Object.create(null);
+  /** Those lines, from the index `#first` on. One that is withdrawn leaves a gap. */
+  #lines: (Line | undefined)[] = [];
   #first = 0;
-  #next = 0;
+  /** The number of the line at index 0. */
+  #offset = 0;
   /** The line that is partly encoded, and the bytes that are not yet taken. */
   #current?: { line: Line; rest: string };
   #bytes: Uint8Array = new Uint8Array(0);
@@ -74,7 +75,7 @@ export class Outbox {
   }
 
   get isPastCeiling(): boolean {
-    return isPastCeiling(this.#characters, this.count);
+    return isPastCeiling(this.#characters, this.#lines.length - this.#first);
   }
 
   /** Throws if a new request or notification must not be queued. */
@@ -84,8 +85,8 @@ export class Outbox {
 
   /** Queues a line. It never waits, and never refuses. */
   add(text: string, isCounted: boolean): Line {
-    const line = { text, isCounted, number: this.#next++ };
-    this.#lines[line.number] = line;
+    const line = { text, isCounted, number: this.#offset + this.#lines.length };
+    this.#lines.push(line);
     this.count++;
     this.#characters += text.length;
     if (isCounted) this.unsentNotifications++;
@@ -94,8 +95,9 @@ export class Outbox {
 
   /** Takes back a request of which no byte has left. Returns whether it could. */
   withdraw(line: Line): boolean {
-    if (!this.#lines[line.number]) return false;
-    delete this.#lines[line.number];
+    const index = line.number - this.#offset;
+    if (!this.#lines[index]) return false;
+    this.#lines[index] = undefined;
     this.count--;
     this.#characters -= line.text.length;
     this.#wakeProducers();
@@ -104,7 +106,7 @@ export class Outbox {
 
   /** Drops all that is unwritten. */
   clear(): void {
-    this.#lines = Object.create(null);
+    this.#dropBefore(this.#lines.length);
     this.count = this.#characters = this.#encodedNotifications = 0;
     this.#current = undefined;
     this.#bytes = new Uint8Array(0);
@@ -175,11 +177,19 @@ export class Outbox {
   #begin(): { line: Line; rest: string } | undefined {
     if (this.count === 0) return undefined;
     while (!this.#lines[this.#first]) this.#first++;
-    const line = this.#lines[this.#first];
-    delete this.#lines[this.#first++];
+    const line = this.#lines[this.#first]!;
+    this.#lines[this.#first++] = undefined;
+    // Copying the rest only once it is the smaller half keeps the cost linear.
+    if (2 * this.#first >= this.#lines.length) this.#dropBefore(this.#first);
     this.count--;
     this.#tap?.("out", line.text);
     return { line, rest: line.text };
+  }
+
+  #dropBefore(index: number): void {
+    this.#lines = this.#lines.slice(index);
+    this.#offset += index;
+    this.#first = 0;
   }
 
   #wakeProducers(): void {
