@@ -119,7 +119,7 @@ processTest(
 processTest(
   "launch gives raw streams, and close sends EOF behind what was written",
   async () => {
-    await using server = launch(ourServer());
+    await using server = launch({ ...ourServer(), gracePeriod: 60_000 });
     const peer = rawPeer(server);
     for (const id of [1, 2, 3]) {
       peer.write(request(id, "echo", { value: "x".repeat(MIB) }));

@@ -28,7 +28,7 @@ import { toError } from "../util/report.ts";
 import { settlesWithin, TimeoutError } from "../util/wait.ts";
 import { FramingError } from "../wire/bad_lines.ts";
 import { asObject, type JsonObject } from "../wire/message.ts";
-import { Code, RpcError } from "../wire/rpc.ts";
+import { RpcError } from "../wire/rpc.ts";
 import type { ClientSettings } from "./api.ts";
 import { type ClientSession, modernMeta } from "./session.ts";
 
@@ -46,7 +46,7 @@ type Outcome =
   | { kind: "failed"; error: Error };
 
 export class Handshake {
-  /** The server's response to the first probe: none, its error, or a result. */
+  /** The server's response to the latest probe: none, its error, or a result. */
   probed: "no response" | Error | "accepted" = "no response";
   readonly #session: ClientSession;
   readonly #settings: ClientSettings;
@@ -205,14 +205,6 @@ export class Handshake {
       : `this client speaks ${this.#ours.join(", ")}, and the server ${theirs}`;
     const message = `Cannot agree on a protocol version: ${problem}`;
     return new Error(message, { cause: error });
-  }
-
-  /** The error that the probe got, unless it only says that the server is legacy. */
-  get probeError(): RpcError | undefined {
-    const { probed } = this;
-    const isNews = probed instanceof RpcError &&
-      probed.code !== Code.methodNotFound;
-    return isNews ? probed : undefined;
   }
 }
 

@@ -12,21 +12,13 @@ import {
 import { type Channel, discardChannel } from "../wire/channel.ts";
 import { ConnectionClosedError, withNote } from "../wire/errors.ts";
 import { exitSoFar, quoteStderr } from "../wire/exit_status.ts";
+import { Code, RpcError } from "../wire/rpc.ts";
 import type { ClientSettings } from "./api.ts";
 import { Handshake } from "./handshake.ts";
 import type { ClientSession } from "./session.ts";
 
 type Open = () => Channel | Promise<Channel>;
 type Start = (channel: Channel, settings: ClientSettings) => ClientSession;
-
-/** A launch that failed. */
-interface Failure {
-  error: unknown;
-  /** Whether the server died or went silent with no known cause: the probe may be it. */
-  isUnexplained: boolean;
-  /** What the server said to the probe, for the error of the next attempt. */
-  note: string;
-}
 
 export class Launcher {
   /** The latest session, which may still be in its handshake. */
@@ -44,22 +36,39 @@ export class Launcher {
   }
 
   async launch(signal?: AbortSignal): Promise<ClientSession> {
-    let failure: Failure | undefined;
+    let failure: Error | undefined;
+    let probeNote = "";
+    let hasTimedOut = false;
     for (const version of this.#firstRevisions()) {
       const session = await this.#openSession(signal).catch((error) => {
-        throw signal?.aborted ? signal.reason : failure?.error ?? error;
+        throw signal?.aborted ? signal.reason : failure ?? error;
       });
-      const earlier = failure;
-      failure = await this.#greet(session, version, signal, earlier?.note);
-      if (!failure) {
-        const hadSilence = earlier &&
-          !(earlier.error instanceof ConnectionClosedError);
-        if (hadSilence) this.#known ??= "ignores the probe";
+      const handshake = new Handshake(session, this.#settings);
+      try {
+        const server = await abortable(handshake.run(version), signal);
+        session.begin(server);
+        await abortable(this.#setLogLevel(session, server), signal);
+        const wasIgnored = version === MODERN
+          ? handshake.probed === "no response"
+          : hasTimedOut;
+        if (server.protocolVersion === MODERN) this.#known = "is modern";
+        else if (wasIgnored) this.#known ??= "ignores the probe";
         return session;
+      } catch (error) {
+        session.noteUnfinishedResponse();
+        await session.close(new ConnectionClosedError("The client gave up"));
+        if (!(error instanceof Error) || error === signal?.reason) throw error;
+        const note = await describe(session, error);
+        // Only a death, or a silence with no known cause, may be the probe's doing.
+        hasTimedOut = error instanceof TimeoutError && session.symptoms.isEmpty;
+        if (!hasTimedOut && !(error instanceof ConnectionClosedError)) {
+          throw withNote(error, note);
+        }
+        probeNote ||= describeProbe(handshake);
+        failure = withNote(error, note + probeNote);
       }
-      if (!failure.isUnexplained) break;
     }
-    throw failure!.error;
+    throw failure;
   }
 
   /**
@@ -89,44 +98,6 @@ export class Launcher {
       if (!("then" in opening)) await discardChannel(opening, report);
       else opening.then((late) => discardChannel(late, report)).catch(ignore);
       throw error;
-    }
-  }
-
-  /** Makes a session ready, or closes it and returns why. */
-  async #greet(
-    session: ClientSession,
-    version: string,
-    signal: AbortSignal | undefined,
-    note = "",
-  ): Promise<Failure | undefined> {
-    const handshake = new Handshake(session, this.#settings);
-    try {
-      const server = await abortable(handshake.run(version), signal);
-      session.begin(server);
-      await abortable(this.#setLogLevel(session, server), signal);
-      if (server.protocolVersion === MODERN) this.#known = "is modern";
-      else if (version === MODERN && handshake.probed === "no response") {
-        this.#known ??= "ignores the probe";
-      }
-    } catch (error) {
-      const said = handshake.probeError;
-      if (said) {
-        note =
-          `\nIt responded to the probe with error ${said.code}: ${said.message}`;
-      }
-      session.noteUnfinishedResponse();
-      await session.close(new ConnectionClosedError("The client gave up"));
-      if (!(error instanceof Error) || error === signal?.reason) {
-        return { error, isUnexplained: false, note };
-      }
-      const isUnexplained = error instanceof ConnectionClosedError ||
-        (error instanceof TimeoutError && session.symptoms.isEmpty);
-      const shown = await describe(session, error);
-      return {
-        error: withNote(error, shown + (isUnexplained ? note : "")),
-        isUnexplained,
-        note,
-      };
     }
   }
 
@@ -161,4 +132,12 @@ async function describe(
     ? ""
     : quoteStderr(channel, await exitSoFar(channel));
   return stderr + symptoms.explain(error) + connection.strayOutput.quoted;
+}
+
+/** The error that the probe got, unless it only says that the server is legacy. */
+function describeProbe({ probed }: Handshake): string {
+  if (!(probed instanceof RpcError) || probed.code === Code.methodNotFound) {
+    return "";
+  }
+  return `\nIt responded to the probe with error ${probed.code}: ${probed.message}`;
 }
