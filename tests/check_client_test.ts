@@ -16,6 +16,7 @@ import {
   script,
   start,
   stdFlags,
+  stdoutOf,
   tempFolder,
   until,
 } from "./helpers.ts";
@@ -29,9 +30,18 @@ import { isInstalled } from "./helpers/conditions.ts";
 
 const checkClient = (client: Command, ...flags: string[]) =>
   checkReport(client, "--client", ...flags);
+const hasPython = !isWindows && permitted && isInstalled("python3");
+/** `python3` may be a version manager's script, which is slow to start. */
+const interpreter = hasPython
+  ? await stdoutOf({
+    command: "python3",
+    args: ["-c", "import sys; print(sys.executable)"],
+  })
+  : "";
+/** With -S it loads no installed package. */
 const python = (...flaws: string[]) => ({
-  command: "python3",
-  args: [path("tests/fixtures/buggy_client.py"), ...flaws],
+  command: interpreter.trim(),
+  args: ["-S", path("tests/fixtures/buggy_client.py"), ...flaws],
 });
 
 /** For a client that hangs. */
@@ -58,6 +68,7 @@ const CASES: Case[] = [
   ["unlocked-writes", "MUST stdin, MUST whole-writes", "mixed or cut"],
   ["no-probe", "SHOULD probe", "tools/call"],
   ["one-code", "MUST probe-fallback", "-32602"],
+  ["trusts-any-result", "advice probe-fallback", "the result {}"],
   ["always-falls-back", "advice no-fallback", "initialize"],
   ["no-meta", "MUST required-meta", "tools/call"],
   ["anonymous", "SHOULD client-info", "name itself"],
@@ -85,6 +96,7 @@ const CASES: Case[] = [
   ["needs-result-type", "advice result-type", "no resultType"],
   ["id-before-method", "MUST server-request", "the id of its own call"],
   ["string-ids", "MUST server-request", "changed the id"],
+  ["float-ids", "advice long-integer", "9007199254740992"],
 ];
 
 const ruleOf = ([, found]: Case) => found.split(" ").at(-1)!;
@@ -96,7 +108,7 @@ testCases(
     return [flaws, found, text, ["--only", ruleOf(each), ...flags]];
   }),
   (flaws, flags) => checkClient(python(...flaws), ...flags),
-  { atOnce: 8, ignore: isWindows || !permitted || !isInstalled("python3") },
+  { atOnce: 8, ignore: !hasPython },
 );
 
 Deno.test("each rule for clients has a client that breaks it", () => {

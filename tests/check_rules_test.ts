@@ -21,6 +21,7 @@ import {
 const IMPATIENT = ["--timeout", "2000"];
 const CALL = ["--call", "work", "{}"];
 const SLOW_CALL = ["--call", "work", '{"time":700}'];
+const LONG_CALL = ["--call", "work", '{"time":1500}'];
 
 /** The arguments are those of fixtures/rogue.ts. */
 const WIRE_CASES: Case[] = [
@@ -32,6 +33,7 @@ const WIRE_CASES: Case[] = [
   ["latin1 legacy", "MUST utf-8", "\\xE9"],
   ["numeric-ids legacy", "MUST id-echo", '"id":7'],
   ["drops-zero legacy", "MUST id-echo", '"id":0', IMPATIENT],
+  ["float-ids modern", "advice long-integer", '"id":9007199254740992'],
   ["twice modern", "MUST id-echo", "twice"],
   ["splits-characters modern", "MUST split-write", "\uFFFD"],
   [
@@ -98,6 +100,9 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} lacks-n`, "MUST structured-content", "required property 'n'", CALL],
   [`${MODERN} responds-to-cancel`, "MUST cancellation", "Request cancelled", SLOW_CALL],
   [`${LEGACY} responds-to-cancel`, "SHOULD cancellation", "Request cancelled", SLOW_CALL],
+  [`${MODERN} shares-stdin`, "MUST after-call", "after a call got no response", [...CALL, ...IMPATIENT]],
+  [`${MODERN} blocks`, "advice cancellation", "had to wait", LONG_CALL],
+  [`${MODERN} blocks-and-fails`, "advice cancellation", "had to wait", LONG_CALL],
   [`${LEGACY} no-input-schema`, "MUST result-fields", "tools[0].inputSchema"],
   [`${LEGACY} array-output`, "MUST result-fields", "outputSchema.type"],
   [`${LEGACY} bad-capability`, "MUST result-fields", "capabilities.resources"],
@@ -124,6 +129,8 @@ const CONTENT_CASES: Case[] = [
   [`${LEGACY} cuts-lines`, "MUST long-request", "-32700"],
   [`${MODERN} line-limit`, "advice long-request", "Too long"],
   [`${LEGACY} mixes`, "MUST stdout, MUST concurrent-requests", "were mixed or cut"],
+  [`${MODERN} mixes-calls`, "MUST stdout, MUST concurrent-requests", "tools/call requests", [...CALL, "--parallel", "20"]],
+  [`${LEGACY}+${MODERN} responds-to-errors`, "MUST response-to-response", "No method"],
   [`${LEGACY} responds-to-errors`, "MUST response-to-response", "No method"],
   [`${MODERN} responds-to-errors`, "advice response-to-response", "No method"],
   [`${LEGACY} slow-exit`, "advice slow-exit", "It exits, but"],

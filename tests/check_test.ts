@@ -77,9 +77,8 @@ processTest("check allows what the negotiated revision allows", async () => {
 processTest("check does not pass what it could not show", async () => {
   for (
     const [server, rule, flags] of [
-      // It reads the cancellation only after its response.
-      [ruleBreaker(MODERN, "blocks"), "cancellation", SLOW_CALL],
-      [ruleBreaker(MODERN, "blocks-and-fails"), "cancellation", SLOW_CALL],
+      // The call is over before it can be cancelled.
+      [ruleBreaker(MODERN, "blocks"), "cancellation", CALL],
       [ruleBreaker(MODERN, "extension"), "result-type", []],
       [ruleBreaker(LEGACY, "remote-schema"), "structured-content", CALL],
       [
@@ -146,7 +145,8 @@ processTest("check accuses no server of being slow", async () => {
     checkReport(ruleBreaker(MODERN, "blocks"), ...impatient, ...longCall),
     checkReport(ruleBreaker(LEGACY, "delays-ping"), ...impatient),
   ]);
-  assertEquals([list.found, call.found, ping.found], [[], [], []]);
+  assertEquals([list.found, ping.found], [[], []]);
+  assertEquals(call.found, ["advice cancellation"]);
   assertEquals([list.code, call.code, ping.code], [0, 0, 1]);
   assertStringIncludes(ping.failure, "Raise --timeout");
 });
@@ -265,6 +265,26 @@ processTest("check names a malformed response, and does not wait", async () => {
     assertStringIncludes(failure, `response to ${method} is malformed`);
   }));
 });
+
+processTest(
+  "check passes calls at once that do not mix, if asked to",
+  async () => {
+    const server = ruleBreaker(LEGACY);
+    const { found, passed } = await checkReport(
+      server,
+      ...CALL,
+      "--parallel",
+      "200",
+    );
+    assertEquals(found, []);
+    assert(passed.includes("concurrent-requests"));
+    for (const flags of [["--parallel", "2"], [...CALL, "--parallel", "201"]]) {
+      const { code, stderr } = await run(checkCommand(server, ...flags));
+      assertStringIncludes(stderr, "--parallel needs");
+      assertEquals(code, 2);
+    }
+  },
+);
 
 processTest("check shows the versions that it sent", async () => {
   const { stdout } = await run(checkCommand(ruleBreaker("2025-06-18")));

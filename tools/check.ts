@@ -32,6 +32,8 @@ ${CONFIG_HELP}
   --call NAME JSON    Also call this tool of the server, twice in each era, to
                       check its result, its progress and, if it takes over 0.5 s,
                       its cancellation. Without this, nothing has a side effect
+  --parallel N        Make that call N more times in each era, all at once, to
+                      see whether the responses mix. At most 200
   --only RULE         With --client, run only this rule's test; may be repeated
   --json              Print the report as JSON
   --timeout MS        How long to wait for a response or the exit (default 5000),
@@ -52,6 +54,7 @@ await main("check", HELP, {
   client: { type: "boolean" },
   json: { type: "boolean" },
   only: { type: "string", multiple: true },
+  parallel: { type: "string" },
   timeout: { type: "string" },
 }, async ({ flags, words, server: given }) => {
   if (words.length !== (flags.call === undefined ? 0 : 1)) {
@@ -60,6 +63,12 @@ await main("check", HELP, {
     );
   }
   const timeout = parseTimeout(flags.timeout ?? "5000");
+  const parallel = Number(flags.parallel ?? 0);
+  const isInRange = Number.isInteger(parallel) && parallel > 1 &&
+    parallel <= 200;
+  if (flags.parallel !== undefined && !(isInRange && flags.call)) {
+    throw new UsageError("--parallel needs --call, and a number from 2 to 200");
+  }
   let check: (signal: AbortSignal) => Promise<Report>;
   if (flags.client) {
     if (!given || (flags.call ?? flags.config ?? flags.server) !== undefined) {
@@ -75,7 +84,8 @@ await main("check", HELP, {
     const call = flags.call === undefined
       ? undefined
       : { name: flags.call, arguments: parseObject(words[0], "The arguments") };
-    check = (signal) => checkServer({ command, timeout, call, signal });
+    check = (signal) =>
+      checkServer({ command, timeout, call, parallel, signal });
   }
   const report = await interruptibly(check);
   if (flags.json) printJson(report);

@@ -2,7 +2,11 @@
 // it, and leniently so that one mistake is not reported as many.
 
 import { Buffer, isUtf8 } from "node:buffer";
-import { isObject } from "../../internal/wire/message.ts";
+import {
+  isObject,
+  keyOf,
+  type RequestId,
+} from "../../internal/wire/message.ts";
 import { parseJson } from "../../internal/wire/json.ts";
 import { type Frame, type JsonObject, MessageDecoder } from "../../framing.ts";
 import {
@@ -15,6 +19,11 @@ import { CannotCheck } from "./verdicts.ts";
 
 /** After this many bad lines, only those that may be messages are examined. */
 const MAX_BAD_LINES = 100;
+
+/** The only revision that has batches. */
+const BATCH_REVISION = "2025-03-26";
+/** The first integer that a double cannot hold. */
+export const LONG_INTEGER = parseJson("9007199254740993") as RequestId;
 
 export interface Line {
   text: string;
@@ -30,6 +39,20 @@ export interface Line {
 /** The line of a message, or of anything else that has these members. */
 export function toLine(members: JsonObject): string {
   return `${JSON.stringify({ jsonrpc: "2.0", ...members })}\n`;
+}
+
+/** Compares by type and value, since a long integer is an object. */
+export function isSameId(a: unknown, b: unknown): boolean {
+  return keyOf(a) === keyOf(b);
+}
+
+/** Why a line may not be sent in `revision`. */
+export function flawIn(
+  { flaw, isBatch }: Line,
+  revision: unknown = BATCH_REVISION,
+): string | undefined {
+  if (flaw || !isBatch || revision === BATCH_REVISION) return flaw;
+  return `it is a batch, which only ${BATCH_REVISION} allows`;
 }
 
 /** Cuts a stream into lines, and passes each to `onLine`. */
@@ -72,7 +95,7 @@ export function syntaxErrorIn(text: string): string | undefined {
   }
 }
 
-export function readLine(bytes: Uint8Array, end: LineEnd): Line {
+function readLine(bytes: Uint8Array, end: LineEnd): Line {
   if (end === "limit") {
     const text = Buffer.from(bytes.subarray(0, 1000)).toString();
     return { text, flaw: "it is not JSON", isBatch: false, messages: [] };

@@ -1,6 +1,5 @@
 // Finds the processes that a program started, with `ps`, and signals them.
 
-import { Buffer } from "node:buffer";
 import { isWindows } from "../../internal/util/platform.ts";
 
 export interface Process {
@@ -21,15 +20,9 @@ export async function listTree(
   if (isWindows()) return undefined;
   const columns = ["pid", "ppid", "pgid", "stat", "comm"]
     .flatMap((column) => ["-o", `${column}=`]);
-  let listing;
-  try {
-    listing = await new Deno.Command("ps", { args: ["-A", ...columns] })
-      .output();
-  } catch {
-    return undefined;
-  }
-  if (!listing.success) return undefined;
-  const all = Buffer.from(listing.stdout).toString().trim().split("\n")
+  const listing = await outputOf("ps", ["-A", ...columns]);
+  if (!listing) return undefined;
+  const all = listing.trim().split("\n")
     .map((row) => row.trim().split(/\s+/))
     .filter(([, , , state]) => state && !state.startsWith("Z"))
     .map(([pid, parent, group, , ...name]): Process => ({
@@ -56,14 +49,17 @@ export async function listTree(
 export async function killMarked(variable: string): Promise<void> {
   if (Deno.build.os !== "linux") return;
   const script = 'grep -lsF "$1" /proc/[0-9]*/environ';
+  const files = await outputOf("/bin/sh", ["-c", script, "sh", variable]);
+  signalEach((files.match(/\d+/g) ?? []).map(Number), "SIGKILL");
+}
+
+/** What a program prints. It is empty if the program cannot be run. */
+async function outputOf(program: string, args: string[]): Promise<string> {
   try {
-    const { stdout } = await new Deno.Command("/bin/sh", {
-      args: ["-c", script, "sh", variable],
-    }).output();
-    const pids = Buffer.from(stdout).toString().match(/\d+/g) ?? [];
-    signalEach(pids.map(Number), "SIGKILL");
+    const { stdout } = await new Deno.Command(program, { args }).output();
+    return new TextDecoder().decode(stdout);
   } catch {
-    // There is no shell.
+    return "";
   }
 }
 

@@ -39,6 +39,8 @@ export class Program {
   #unread = 0;
   #readingPause?: Promise<void>;
   #descendants: Process[] = [];
+  /** Is called after each output, and at the exit. */
+  #onChange = ignore;
   readonly #child: Deno.ChildProcess;
   readonly #tree: ProcessTree;
   readonly #stderrRead: Promise<void>;
@@ -56,10 +58,12 @@ export class Program {
     this.#tree.exited.then(({ signal, code }) => {
       this.exit = signal ?? `code ${code}`;
       this.exitedAt = Date.now();
+      this.#onChange();
     });
     this.#stdin = this.#child.stdin.getWriter();
     this.#stderrRead = this.#readStderr().catch(ignore);
-    this.#readStdout().catch((error) => this.#failure = error);
+    this.#readStdout().catch((error) => this.#failure = error)
+      .then(() => this.#onChange());
   }
 
   /** Writes without waiting, because the program may not be reading. */
@@ -85,12 +89,10 @@ export class Program {
 
   /** Waits up to `timeout` for the exit, and then for the last output. */
   async waitForExit(timeout: number): Promise<void> {
-    const exited = abortable(this.#tree.exited, this.#signal);
-    if (await settlesWithin(timeout, exited)) {
-      await this.#until(() => this.#isStdoutClosed, 5 * SHORT_WAIT);
-      await settlesWithin(SHORT_WAIT, this.#stderrRead);
-    }
-    this.#signal.throwIfAborted();
+    await this.#until(() => this.exit, timeout);
+    if (!this.exit) return;
+    await this.#until(() => this.#isStdoutClosed, 5 * SHORT_WAIT);
+    await settlesWithin(SHORT_WAIT, this.#stderrRead);
   }
 
   /** Leaves stdout unread for `time`, as a busy peer does. */
@@ -163,14 +165,17 @@ export class Program {
   }
 
   async #until(done: () => unknown, timeout: number): Promise<void> {
-    const due = performance.now() + timeout;
-    while (!done()) {
-      if (this.#failure) throw this.#failure;
-      const isLate = performance.now() >= due;
-      // Wait once more even then: a response may be in the pipe.
-      await delay(2, this.#signal);
-      if (isLate) return;
-    }
+    if (done()) return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.#onChange = () => {
+      if (done() || this.#failure) resolve();
+    };
+    this.#onChange();
+    await settlesWithin(timeout, abortable(promise, this.#signal));
+    resolve(); // Ends the watch on the signal.
+    this.#onChange = ignore;
+    this.#signal.throwIfAborted();
+    if (this.#failure && !done()) throw this.#failure;
   }
 
   async #readStderr(): Promise<void> {
@@ -185,6 +190,7 @@ export class Program {
   async #readStdout(): Promise<void> {
     for await (const chunk of this.#child.stdout) {
       if (!this.#isEnding) this.#stdout.push(chunk);
+      this.#onChange();
       await this.#readingPause;
       await pace();
     }

@@ -1,35 +1,27 @@
 // What check.ts learned about each rule from one process.
 
 /** How firmly the spec asks for a rule. `advice` is where it is silent. */
-export type Level = "MUST" | "SHOULD" | "advice";
+export const LEVELS = ["MUST", "SHOULD", "advice"] as const;
+export type Level = typeof LEVELS[number];
 
 /** The program cannot be checked, for a reason that breaks no rule. */
 export class CannotCheck extends Error {}
-
-/** Where a rule records what one process showed. */
-export interface Verdict {
-  /**
-   * Records that the rule held or, if not `ok`, a finding. `bytes` is what the
-   * program wrote or, where it wrote nothing, what it was sent.
-   */
-  expect(ok: boolean, problem: string, bytes: string): void;
-  /** Like `expect`, for a part of a rule that the spec gives no keyword. */
-  advise(ok: boolean, problem: string, bytes: string): void;
-  /** Keeps the rule from passing, even if it held on another process. */
-  unproven(): void;
-}
 
 /** Limits on what is kept of a program that breaks a rule again and again. */
 const MAX_PROBLEMS = 5;
 const LONGEST_EXCERPT = 300;
 
-/** What one process showed about one rule. */
-class RecordedVerdict implements Verdict {
+/**
+ * Where a rule records what one process showed. In each method, `bytes` is what
+ * the program wrote or, where it wrote nothing, what it was sent.
+ */
+export class Verdict {
   /** Each problem, with the bytes that show it. */
   readonly problems = new Map<string, { bytes: string; isAdvice: boolean }>();
   hasHeld = false;
   isUnproven = false;
 
+  /** Records that the rule held or, if not `ok`, a finding. */
   expect(ok: boolean, problem: string, bytes: string, isAdvice = false): void {
     if (ok) this.hasHeld = true;
     else if (this.problems.size < MAX_PROBLEMS) {
@@ -39,10 +31,17 @@ class RecordedVerdict implements Verdict {
     }
   }
 
+  /** Like `expect`, for a part of a rule that the spec gives no keyword. */
   advise(ok: boolean, problem: string, bytes: string): void {
     this.expect(ok, problem, bytes, true);
   }
 
+  /** Records a finding if there are such bytes, and otherwise that the rule held. */
+  forbid(problem: string, bytes: string | undefined): void {
+    this.expect(bytes === undefined, problem, bytes ?? "");
+  }
+
+  /** Keeps the rule from passing, even if it held on another process. */
   unproven(): void {
     this.isUnproven = true;
   }
@@ -50,10 +49,10 @@ class RecordedVerdict implements Verdict {
 
 /** What one process showed about each rule. */
 export class Verdicts {
-  readonly #byRule = new Map<string, RecordedVerdict>();
+  readonly #byRule = new Map<string, Verdict>();
 
-  of(rule: string): RecordedVerdict {
-    if (!this.#byRule.has(rule)) this.#byRule.set(rule, new RecordedVerdict());
+  of(rule: string): Verdict {
+    if (!this.#byRule.has(rule)) this.#byRule.set(rule, new Verdict());
     return this.#byRule.get(rule)!;
   }
 

@@ -2,7 +2,7 @@
 
 import { delay } from "../../../internal/util/wait.ts";
 import type { JsonObject } from "../../../mod.ts";
-import { toLine } from "../line.ts";
+import { LONG_INTEGER, toLine } from "../line.ts";
 import { INFO, NO_SUCH_VERSION } from "../rule.ts";
 import { LONG_LINE } from "./notes.ts";
 
@@ -79,6 +79,7 @@ export const BEHAVIOURS = {
   // The handshake
   "probe-32602": refusesProbe(-32602),
   "probe-32000": refusesProbe(-32000),
+  "empty-probe-result": { responses: { "server/discover": { result: {} } } },
   "ignores-probe": { responses: { "server/discover": null } },
   "only-future-version": refusesProbe(-32022, {
     supported: ["2099-01-01"],
@@ -132,6 +133,13 @@ export const BEHAVIOURS = {
   "notifies": sendsFirst(NOTIFICATION),
   "unknown-id": sendsFirst(toLine({ id: 987_654, result: { content: [] } })),
   "modern-request": sendsFirst(toLine({ id: "a", method: "roots/list" })),
+  "long-integer": {
+    async call({ ask, write, line }): Promise<void> {
+      // A client may drop this request.
+      await Promise.race([ask(LONG_INTEGER, "ping"), delay(20 * PAUSE)]);
+      await write(line());
+    },
+  },
   "no-result-type": {
     call: ({ write, line, result }) =>
       write(line({ result: { ...result, resultType: undefined } })),

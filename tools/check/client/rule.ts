@@ -35,8 +35,6 @@ export interface ClientRule extends Rule {
   test?(tester: Tester, verdict: Verdict): void | Promise<void>;
   /** Whether `test` runs in the other era too. */
   isForEachEra?: boolean;
-  /** Earlier rules whose breach would also fail this test, which is then not run. */
-  needs?: string[];
   /** Whether the test needs POSIX. */
   isPosixOnly?: boolean;
 }
@@ -51,11 +49,21 @@ export function expectResult(
   verdict.expect(!problem, `${situation}, it ${problem}`, trial.written);
 }
 
+/** A test that expects the result, though the server has this behaviour. */
+export function survives(
+  behaviour: BehaviourName,
+  situation: string,
+  text?: string,
+): ClientRule["test"] {
+  return async ({ run }, verdict) =>
+    expectResult(await run(behaviour, { text }), verdict, situation);
+}
+
 /** Expects that the client sent no response. */
 export function expectNoResponse(
-  { responses: [response] }: Trial,
+  trial: Trial,
   verdict: Verdict,
   cause: string,
 ): void {
-  verdict.expect(!response, `It responded to ${cause}`, response?.line ?? "");
+  verdict.forbid(`It responded to ${cause}`, trial.responses[0]?.line);
 }

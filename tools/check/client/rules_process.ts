@@ -1,6 +1,5 @@
 // A client's rules about a server that stops responding, dies, or will not exit.
 
-import { asObject } from "../../../internal/wire/message.ts";
 import {
   advice,
   LEGACY_SHUTDOWN,
@@ -11,7 +10,7 @@ import {
 } from "../rule.ts";
 import type { Verdict } from "../verdicts.ts";
 import { type ClientRule, PLAIN_TEXT, type Tester } from "./rule.ts";
-import { isSameId, type Trial } from "./trial.ts";
+import type { Trial } from "./trial.ts";
 
 /** A signal that comes this few milliseconds after EOF did not wait for the exit. */
 const SHORTEST_GRACE = 150;
@@ -72,10 +71,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
       const call = trial.find("tools/call");
       // Only at EOF is it certain that the server has read all.
       if (!call || !trial.noteOf("EOF")) return verdict.unproven();
-      const isCancelled = trial.received.some(({ message }) =>
-        message.method === "notifications/cancelled" &&
-        isSameId(asObject(message.params).requestId, call.message.id)
-      );
+      const isCancelled = !!trial.cancellationOf(call);
       const problem = "It gave up on a call, and did not cancel it by its id";
       verdict.expect(isCancelled, problem, trial.received.at(-1)!.line);
     },
@@ -129,7 +125,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
       if (setup.behaviour !== "ordinary" || exit || trial.noteOf("EOF")) return;
       if (setup.text !== PLAIN_TEXT || !trial.find("tools/call")) return;
       const problem = "It did not close stdin after the response";
-      verdict.expect(false, problem, trial.written);
+      verdict.forbid(problem, trial.written);
     },
     async test({ run }, verdict): Promise<void> {
       const trial = await run("slow-exit");
@@ -138,7 +134,7 @@ export const PROCESS_RULES: Record<string, ClientRule> = {
       const bytes = signalsIn(trial);
       if (signal && !(eof && signal.time - eof.time > SHORTEST_GRACE)) {
         const problem = "It sent SIGTERM before the server could act on EOF";
-        return verdict.expect(false, problem, bytes);
+        return verdict.forbid(problem, bytes);
       }
       const problem =
         "It killed the server, or exited, before the server could act on EOF";

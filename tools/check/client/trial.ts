@@ -2,10 +2,10 @@
 
 import { Buffer } from "node:buffer";
 import { delay } from "../../../internal/util/wait.ts";
-import { keyOf } from "../../../internal/wire/message.ts";
+import { asObject } from "../../../internal/wire/message.ts";
 import type { Command, JsonObject } from "../../../mod.ts";
 import { MIB, type RawLines } from "../../_raw_lines.ts";
-import { type Line, lineReader } from "../line.ts";
+import { isSameId, type Line, lineReader } from "../line.ts";
 import { signalEach } from "../processes.ts";
 import { Program } from "../program.ts";
 import type { Era } from "../rule.ts";
@@ -32,11 +32,6 @@ export interface Received {
   line: string;
   /** The note of the read that completed it. */
   note: Note;
-}
-
-/** Compares by type and value, since a long integer is an object. */
-export function isSameId(a: unknown, b: unknown): boolean {
-  return keyOf(a) === keyOf(b);
 }
 
 export class Trial {
@@ -86,6 +81,26 @@ export class Trial {
     return this.received.find(({ message }) => message.method === method);
   }
 
+  get requests(): Received[] {
+    return this.received.filter(({ message }) =>
+      "method" in message && "id" in message
+    );
+  }
+
+  /** The version that the client offered in `initialize`. */
+  get offeredVersion(): unknown {
+    return asObject(this.find("initialize")?.message.params).protocolVersion;
+  }
+
+  /** The message that cancelled a request. */
+  cancellationOf(request: Received): Received | undefined {
+    return this.received.find(({ message, note }) =>
+      message.method === "notifications/cancelled" &&
+      note.pid === request.note.pid &&
+      isSameId(asObject(message.params).requestId, request.message.id)
+    );
+  }
+
   get responses(): Received[] {
     return this.received.filter(({ message }) => !("method" in message));
   }
@@ -108,8 +123,7 @@ export class Trial {
 
   /** What the server wrote after the last request that it read. */
   get written(): string {
-    const last = this.received
-      .findLast(({ message }) => "method" in message && "id" in message);
+    const last = this.requests.at(-1);
     const writes = this.notes.slice(last ? this.notes.indexOf(last.note) : 0)
       .filter(({ event }) => event === "write");
     return writes.map(({ data }) => data).join("") || last?.line || "(nothing)";

@@ -1,6 +1,5 @@
 // Compares a tool's result with its outputSchema, using Ajv.
 
-import { runInNewContext } from "node:vm";
 import { toError } from "../../../internal/util/report.ts";
 import type { JsonObject } from "../../../mod.ts";
 
@@ -46,6 +45,7 @@ export async function findMismatch(
   const [data, plainSchema] = JSON.parse(json);
   // `$async` is Ajv's own keyword, and would make the verdict a promise.
   const validate = ajv.compile({ ...plainSchema, $async: false });
+  const { runInNewContext } = await import("node:vm");
   const fits = runInNewContext("validate(data)", { validate, data }, {
     timeout: TIME_LIMIT,
   });

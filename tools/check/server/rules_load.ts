@@ -3,30 +3,52 @@
 
 import { asObject } from "../../../internal/wire/message.ts";
 import { MIB } from "../../_raw_lines.ts";
-import { jsonRpc, LEGACY_STDIO, must, SAME_ID, STDIO } from "../rule.ts";
-import type { Request } from "./examination.ts";
+import { FIXES, FRAMING, SAME_ID, STDIO } from "../rule.ts";
+import { CannotCheck, type Verdict } from "../verdicts.ts";
+import type { Examination, Request } from "./examination.ts";
 import type { ServerRule } from "./rule.ts";
+import { callTimeout } from "./rules_calls.ts";
+import { DELIMITING, LONG_ID } from "./rules_wire.ts";
 
 const REQUESTS_AT_ONCE = 200;
-/** A response repeats its id, so this makes it longer than an output buffer. */
-export const LONG_ID = "x".repeat(10_000);
 /** The milliseconds for which stdout is left unread, so that the pipe fills. */
 const READING_PAUSE = 300;
 
+/** Writes many requests at once. Returns one that got no response, unless lines mixed. */
+async function sendAtOnce(
+  { program }: Examination,
+  verdict: Verdict,
+  requests: Request[],
+  timeout: number,
+): Promise<Request | undefined> {
+  const last = requests.at(-1)!;
+  const waiting = (): Request | undefined =>
+    requests.find(({ isComplete }) => !isComplete);
+  // A writer that meets a full pipe stops in mid-line, where another can cut in.
+  program.pauseReading(READING_PAUSE);
+  program.write(requests.map(({ line }) => line).join(""));
+  await program.waitFor(() => !waiting() || last.malformedResponse, timeout);
+  if (!last.malformedResponse && waiting()) return waiting();
+  const what = `${requests.length} ${last.method} requests at once`;
+  const problem = `Its responses to ${what} were mixed or cut`;
+  verdict.forbid(problem, waiting() && last.malformedResponse);
+}
+
+function longIds(length: number, prefix: string): string[] {
+  return Array.from({ length }, (_, index) => `${prefix}${index}-${LONG_ID}`);
+}
+
 export const LOAD_RULES: Record<string, ServerRule> = {
   "long-request": {
-    spec: must(`${STDIO}; ${jsonRpc("5")}`, `${LEGACY_STDIO}; ${jsonRpc("5")}`),
-    fix:
-      "Let the buffer of a line grow. Some readers stop at 64 KiB, such as " +
-      "Go's bufio.Scanner and Python's asyncio.StreamReader.",
+    spec: DELIMITING,
+    fix: FIXES.longLine,
+    needs: ["notification"], // Its response to a cancellation is no refusal.
     async test(exam, verdict): Promise<void> {
-      const earlier = exam.unmatched;
       const _meta = { padding: "x".repeat(MIB) };
       const request = exam.harmless(undefined, { _meta });
       exam.program.write(request.line);
       // A server that has a limit may not find the id in what it skipped.
-      const refusal = () =>
-        exam.unmatched === earlier ? undefined : exam.unmatched;
+      const refusal = exam.nextUnmatched();
       await exam.program.waitFor(
         () => request.response ?? request.malformedResponse ?? refusal(),
         exam.longTimeout,
@@ -45,39 +67,35 @@ export const LOAD_RULES: Record<string, ServerRule> = {
   },
 
   "concurrent-requests": {
-    spec: must(STDIO, LEGACY_STDIO),
-    fix: "Write each response whole, with its newline, under one lock or " +
-      "from one queue. Repeat a write until every byte is out.",
+    spec: FRAMING,
+    fix: FIXES.wholeWrites,
+    needs: ["id-echo", "merged-writes", "long-request"],
     async test(exam, verdict): Promise<void> {
-      const { program, verdicts } = exam;
-      if (
-        ["id-echo", "merged-writes", "long-request"].some(verdicts.isBroken)
-      ) {
-        return verdict.unproven();
-      }
-      const requests = Array.from(
-        { length: REQUESTS_AT_ONCE },
-        (_, index) => exam.harmless(`${index}-${LONG_ID}`),
+      const requests = longIds(REQUESTS_AT_ONCE, "").map((id) =>
+        exam.harmless(id)
       );
-      const firstWaiting = (): Request | undefined =>
-        requests.find(({ isComplete }) => !isComplete);
-      const malformed = (): string | undefined =>
-        requests.at(-1)!.malformedResponse;
-      // A writer that meets a full pipe stops in mid-line, where another can cut in.
-      program.pauseReading(READING_PAUSE);
-      program.write(requests.map(({ line }) => line).join(""));
-      await program.waitFor(
-        () => !firstWaiting() || malformed(),
-        exam.longTimeout,
-      );
+      const lost = await sendAtOnce(exam, verdict, requests, exam.longTimeout);
+      const what = `One of ${REQUESTS_AT_ONCE} requests at once`;
+      if (lost) await exam.response(lost, 0, what);
 
-      const what = `${REQUESTS_AT_ONCE} requests at once`;
-      const waiting = firstWaiting();
-      if (waiting && !malformed()) {
-        await exam.response(waiting, 0, `One of ${what}`);
+      // Many servers handle only the calls of tools concurrently.
+      const { call, parallel } = exam.plan;
+      if (!parallel || verdict.problems.size > 0) return;
+      const calls = longIds(parallel, "call-")
+        .map((id) => exam.prepare("tools/call", call, id));
+      const lostCall = await sendAtOnce(
+        exam,
+        verdict,
+        calls,
+        callTimeout(exam),
+      );
+      if (lostCall) {
+        throw new CannotCheck(
+          exam.program.withStderr(
+            `Some of ${parallel} calls at once got no response. If the tool is only slow, lower --parallel`,
+          ),
+        );
       }
-      const problem = `Its responses to ${what} were mixed or cut`;
-      verdict.expect(!waiting || !malformed(), problem, malformed() ?? "");
     },
   },
 
@@ -86,24 +104,20 @@ export const LOAD_RULES: Record<string, ServerRule> = {
     spec: { ...SAME_ID, modern: ["advice", `${STDIO}#sending-messages`] },
     fix: "Send nothing for a line that has `result` or `error` and no " +
       "`method`, or two peers can trade errors without end.",
+    // After the last two, responses to earlier requests may still be on their way.
+    needs: ["merged-writes", "long-request", "concurrent-requests"],
     async test(exam, verdict): Promise<void> {
-      // Responses to earlier requests may still be on their way.
-      if (
-        ["long-request", "concurrent-requests"].some(exam.verdicts.isBroken)
-      ) {
-        return verdict.unproven();
-      }
-      const earlier = exam.unmatched;
+      const unmatched = exam.nextUnmatched();
       const sent = [
         exam.sendResponse({ result: {} }),
         exam.sendResponse({ error: { code: -32601, message: "Not found" } }),
       ];
       await exam.catchUp(undefined, "The request after a response");
       const reply = sent.find(({ response }) => response)?.response ??
-        (exam.unmatched === earlier ? undefined : exam.unmatched);
+        unmatched();
       const { code = "a result" } = asObject(reply?.message.error);
       const problem = `It responded to a response, with ${code}`;
-      verdict.expect(!reply, problem, reply?.line ?? "");
+      verdict.forbid(problem, reply?.line);
     },
   },
 };

@@ -3,26 +3,41 @@
 import { Buffer } from "node:buffer";
 import { asObject } from "../../../internal/wire/message.ts";
 import { type Examination, NoResponse } from "./examination.ts";
+import { flawIn, isSameId, LONG_INTEGER } from "../line.ts";
 import {
   advice,
-  BATCH_REVISION,
+  FIXES,
+  FRAMING,
   jsonRpc,
   LEGACY_STDIO,
   must,
   NO_RESPONSE,
+  NON_ASCII,
   SAME_ID,
   STDIO,
   UTF_8,
+  WIRE_ADVICE,
 } from "../rule.ts";
 import type { ServerRule } from "./rule.ts";
-import { LONG_ID } from "./rules_load.ts";
 
-const NON_ASCII = "é語🙂";
+/** A response repeats its id, so this makes it longer than an output buffer. */
+export const LONG_ID = "x".repeat(10_000);
 /** Only a newline delimits a request, and each request MUST get a response. */
-const DELIMITING = must(
+export const DELIMITING = must(
   `${STDIO}; ${jsonRpc("5")}`,
   `${LEGACY_STDIO}; ${jsonRpc("5")}`,
 );
+
+/** Whether the server still responds, once it has read all that it was sent. */
+async function isServing(exam: Examination): Promise<boolean> {
+  try {
+    await exam.catchUp();
+  } catch (error) {
+    if (error instanceof NoResponse) return false;
+    throw error;
+  }
+  return !exam.program.exit;
+}
 
 function phaseOf({ program, hasSentMessage }: Examination): string {
   if (program.isStdinClosed) return "at exit";
@@ -31,23 +46,19 @@ function phaseOf({ program, hasSentMessage }: Examination): string {
 
 export const WIRE_RULES: Record<string, ServerRule> = {
   "stdout": {
-    spec: must(STDIO, LEGACY_STDIO),
+    spec: FRAMING,
     fix: "Write logs to stderr, and each message as one line of JSON-RPC.",
-    onLine({ text, notUtf8, flaw, isBatch }, exam, verdict): void {
-      if (
-        isBatch && exam.namedRevision && exam.namedRevision !== BATCH_REVISION
-      ) {
-        flaw ??= `it is a batch, which only ${BATCH_REVISION} allows`;
-      }
+    onLine(line, exam, verdict): void {
+      const flaw = flawIn(line, exam.namedRevision);
       const problem = `It wrote something other than a message ${
         phaseOf(exam)
-      }`;
-      verdict.expect(!flaw, `${problem} (${flaw})`, notUtf8 ?? text);
+      } (${flaw})`;
+      verdict.expect(!flaw, problem, line.notUtf8 ?? line.text);
     },
   },
 
   "flush": {
-    spec: advice(STDIO, LEGACY_STDIO),
+    spec: WIRE_ADVICE,
     fix: "Flush stdout after each message, and read stdin line by line. " +
       "If the server is only slow to start, raise --timeout.",
     async afterHandshake(exam, verdict): Promise<void> {
@@ -79,7 +90,7 @@ export const WIRE_RULES: Record<string, ServerRule> = {
         const problem = exam.requests.some((each) => each.id === id)
           ? "It responded to a request twice"
           : "It responded to a request that was never sent";
-        return verdict.expect(false, problem, line);
+        return verdict.forbid(problem, line);
       }
       // `utf-8` and `split-write` judge these ids.
       if (String(request.id).includes(NON_ASCII)) return;
@@ -95,40 +106,23 @@ export const WIRE_RULES: Record<string, ServerRule> = {
 
   "utf-8": {
     spec: UTF_8,
-    fix: "Read and write UTF-8, whatever the locale is.",
+    fix: FIXES.utf8,
+    needs: ["id-echo"],
     onLine({ notUtf8 }, _, verdict): void {
-      if (!notUtf8) return;
-      verdict.expect(false, "It wrote bytes that are not UTF-8", notUtf8);
+      if (notUtf8) verdict.forbid("It wrote bytes that are not UTF-8", notUtf8);
     },
     async test(exam, verdict): Promise<void> {
-      if (exam.verdicts.isBroken("id-echo")) return verdict.unproven();
       const { message, line } = await exam.send(exam.harmless(NON_ASCII));
       const problem = `It changed the id "${NON_ASCII}"`;
       verdict.expect(message.id === NON_ASCII, problem, line);
     },
   },
 
-  "notification": {
-    spec: NO_RESPONSE,
-    fix: "Send no response to a message that has no id.",
-    async test(exam, verdict): Promise<void> {
-      exam.notify("notifications/mcp-stdio-check/unknown");
-      await exam.catchUp();
-      const { unmatched } = exam;
-      const ok = !unmatched || unmatched.message.id != null;
-      verdict.expect(
-        ok,
-        "It responded to a notification",
-        unmatched?.line ?? "",
-      );
-    },
-  },
-
   "merged-writes": {
     spec: DELIMITING,
     fix: "Handle every line of a read, not only the first.",
+    needs: ["id-echo"],
     async test(exam, verdict): Promise<void> {
-      if (exam.verdicts.isBroken("id-echo")) return verdict.unproven();
       const requests = [exam.harmless(), exam.harmless(), exam.harmless()];
       const sent = requests.map(({ line }) => line).join("");
       const missing = (): number =>
@@ -143,9 +137,22 @@ export const WIRE_RULES: Record<string, ServerRule> = {
     },
   },
 
+  "notification": {
+    spec: NO_RESPONSE,
+    fix: "Send no response to a message that has no id.",
+    needs: ["merged-writes"],
+    async test(exam, verdict): Promise<void> {
+      exam.notify("notifications/mcp-stdio-check/unknown");
+      await exam.catchUp();
+      const { message, line } = exam.unmatched ?? {};
+      const problem = "It responded to a notification";
+      verdict.forbid(problem, message?.id == null ? line : undefined);
+    },
+  },
+
   "split-write": {
     spec: DELIMITING,
-    fix: "Gather bytes until a newline, and only then decode and parse them.",
+    fix: FIXES.splitLine,
     async test(exam, verdict): Promise<void> {
       // Cut inside a character only if whole characters come back unchanged.
       const changesIds = ["utf-8", "id-echo"]
@@ -165,27 +172,37 @@ export const WIRE_RULES: Record<string, ServerRule> = {
   },
 
   "malformed-line": {
-    spec: advice(STDIO, LEGACY_STDIO),
+    spec: WIRE_ADVICE,
     fix: "Respond to a line that is not JSON with error -32700, and read on.",
+    needs: ["merged-writes"],
     async riskyTest(exam, verdict): Promise<void> {
+      if (!await isServing(exam)) return verdict.unproven();
       const junk = "{oops\n";
-      const isServing = (): Promise<boolean> =>
-        exam.catchUp().then(() => true, (error) => {
-          if (error instanceof NoResponse) return false;
-          throw error;
-        });
-      if (!await isServing()) return verdict.unproven();
-      const earlier = exam.unmatched;
+      const reply = exam.nextUnmatched();
       exam.program.write(junk);
-      if (!await isServing() || exam.program.exit) {
+      if (!await isServing(exam)) {
         const ending = await exam.program.ending() ?? "it stopped responding";
-        const problem = `After a line that is not JSON, ${ending}`;
-        return verdict.expect(false, problem, junk);
+        return verdict.forbid(`After a line that is not JSON, ${ending}`, junk);
       }
-      const response = exam.unmatched === earlier ? undefined : exam.unmatched;
-      const { code } = asObject(response?.message.error);
+      const { code } = asObject(reply()?.message.error);
       const problem = "A line that is not JSON got no -32700";
-      verdict.expect(code === -32700, problem, response?.line ?? junk);
+      verdict.expect(code === -32700, problem, reply()?.line ?? junk);
+    },
+  },
+
+  "long-integer": {
+    // JSON lets a reader limit its numbers, so a refusal is no finding.
+    spec: advice("basic#responses", jsonRpc("5")),
+    fix: FIXES.longInteger,
+    needs: ["id-echo", "merged-writes"],
+    async riskyTest(exam, verdict): Promise<void> {
+      const request = exam.harmless(LONG_INTEGER);
+      exam.program.write(request.line);
+      await exam.program.waitFor(() => request.response, exam.plan.timeout / 5);
+      if (!request.response) return verdict.unproven();
+      const { message, line } = request.response;
+      const problem = `It changed the id ${LONG_INTEGER}`;
+      verdict.expect(isSameId(message.id, LONG_INTEGER), problem, line);
     },
   },
 };

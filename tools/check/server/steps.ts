@@ -32,26 +32,34 @@ export async function examine(exam: Examination): Promise<void> {
       rule.watch!(exam, verdict)
     ),
   );
-  const missing = await runSteps("test", exam);
+  const missing = await runSteps("test", exam, [exam]);
   await exam.program.closeStdin(exam.exitTimeout);
   judge(missing); // Only now, because its response may have come since.
   await run("onExit", exam);
 }
 
-/** Runs one step of each rule. */
-export async function run(step: Step, exam: Examination): Promise<void> {
-  judge(await runSteps(step, exam));
+/** Runs one step of each rule. `all` are the processes whose findings count for `needs`. */
+export async function run(
+  step: Step,
+  exam: Examination,
+  all = [exam],
+): Promise<void> {
+  judge(await runSteps(step, exam, all));
 }
 
 /** Once a request gets no response, the remaining rules stay unproven. */
 async function runSteps(
   step: Step,
   exam: Examination,
+  all: Examination[],
 ): Promise<MissingResponse | undefined> {
   let missing: MissingResponse | undefined;
   for (const [rule, verdict] of rulesWith(step, exam)) {
+    const isBlocked = all.some(({ verdicts }) =>
+      rule.needs?.some(verdicts.isBroken)
+    );
     try {
-      if (missing) verdict.unproven();
+      if (missing || isBlocked) verdict.unproven();
       else await rule[step]!(exam, verdict);
     } catch (error) {
       if (!(error instanceof NoResponse)) throw error;
@@ -70,7 +78,7 @@ function judge(missing?: MissingResponse): void {
       `It responded to ${overdue.method} only after the timeout. Raise --timeout`,
     );
   }
-  verdict.expect(false, message, bytes);
+  verdict.forbid(message, bytes);
 }
 
 /** The rules of the server's revision that have `step`. */
