@@ -34,14 +34,13 @@ processTest(
   async () => {
     using folder = tempFolder();
     const log = `${folder.path}/log`;
-    for (
-      const [flaws, expected] of [
-        [[], ["modern", "legacy"]],
-        [["modern"], ["modern"]],
-        [["legacy", "exit-on-probe"], ["legacy"]],
-        [["legacy", "ignore-probe"], ["legacy"]],
-      ]
-    ) {
+    const cases = [
+      [[], ["modern", "legacy"]],
+      [["modern"], ["modern"]],
+      [["legacy", "exit-on-probe"], ["legacy"]],
+      [["legacy", "ignore-probe"], ["legacy"]],
+    ];
+    await Promise.all(cases.map(async ([flaws, expected]) => {
       const { code, found, eras } = await checkReport(
         rogue(...flaws, `log=${log}`),
       );
@@ -50,7 +49,7 @@ processTest(
         found: [],
         eras: expected,
       });
-    }
+    }));
     assert(!Deno.readTextFileSync(log).includes("tools/call"));
   },
 );
@@ -75,23 +74,22 @@ processTest("check allows what the negotiated revision allows", async () => {
 });
 
 processTest("check does not pass what it could not show", async () => {
-  for (
-    const [server, rule, flags] of [
-      // The call is over before it can be cancelled.
-      [ruleBreaker(MODERN, "blocks"), "cancellation", CALL],
-      [ruleBreaker(MODERN, "extension"), "result-type", []],
-      [ruleBreaker(LEGACY, "remote-schema"), "structured-content", CALL],
-      [
-        ruleBreaker(MODERN, "needs-roots-for-prompts/list"),
-        "declared-lists",
-        [],
-      ],
-    ] as const
-  ) {
+  const cases = [
+    // The call is over before it can be cancelled.
+    [ruleBreaker(MODERN, "blocks"), "cancellation", CALL],
+    [ruleBreaker(MODERN, "extension"), "result-type", []],
+    [ruleBreaker(LEGACY, "remote-schema"), "structured-content", CALL],
+    [
+      ruleBreaker(MODERN, "needs-roots-for-prompts/list"),
+      "declared-lists",
+      [],
+    ],
+  ] as const;
+  await Promise.all(cases.map(async ([server, rule, flags]) => {
     const { found, skipped } = await checkReport(server, ...flags);
     assertEquals(found, []);
     assert(skipped.includes(rule), `${rule} is not in ${skipped}`);
-  }
+  }));
   const { notSeen } = await checkReport(ruleBreaker(LEGACY));
   assert(notSeen.includes("progress-order"));
   assertEquals((await checkReport(rogue("no-key"))).passed, []);
@@ -113,14 +111,13 @@ processTest(
         "tools/call": () => ({ resultType: "input_required", inputRequests }),
       } });`);
     const asks = "needs-roots-for-tools/call";
-    for (
-      const [server, flags, expected] of [
-        [ours, CALL, ["modern", "legacy"]],
-        [ruleBreaker(`${LEGACY}+${MODERN}`, asks), CALL, ["modern", "legacy"]],
-        [ruleBreaker(LEGACY, "needs-url"), CALL, ["legacy"]],
-        [ruleBreaker(LEGACY, "needs-form"), CALL, ["legacy"]],
-      ] as const
-    ) {
+    const cases = [
+      [ours, CALL, ["modern", "legacy"]],
+      [ruleBreaker(`${LEGACY}+${MODERN}`, asks), CALL, ["modern", "legacy"]],
+      [ruleBreaker(LEGACY, "needs-url"), CALL, ["legacy"]],
+      [ruleBreaker(LEGACY, "needs-form"), CALL, ["legacy"]],
+    ] as const;
+    await Promise.all(cases.map(async ([server, flags, expected]) => {
       const { code, found, eras, skipped } = await checkReport(
         server,
         ...flags,
@@ -133,7 +130,7 @@ processTest(
       for (const rule of ["structured-content", "cancellation"]) {
         assert(skipped.includes(rule), `${rule} is not in ${skipped}`);
       }
-    }
+    }));
   },
 );
 

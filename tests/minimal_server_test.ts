@@ -44,7 +44,14 @@ processTest("our client uses the minimal server in all revisions", async () => {
 
 processTest("check finds nothing in the minimal server", async () => {
   const slow = JSON.stringify({ text, delay: 700 });
-  const report = await checkReport(server(), "--call", "echo", slow);
+  const report = await checkReport(
+    server(),
+    "--call",
+    "echo",
+    slow,
+    "--parallel",
+    "200",
+  );
   assertEquals([report.code, report.found], [0, []]);
 });
 
