@@ -163,6 +163,24 @@ for (const host of HOSTS) {
   });
 }
 
+Deno.test("a prompt's argument that takes no string is JSON, or is left blank", async () => {
+  const named = z.int().meta({ id: "Count" });
+  const input = z.object({
+    count: named.nullable(),
+    depth: z.int().default(1),
+    text: z.string(),
+  });
+  const get = (args: object) => JSON.stringify(args);
+  await using server = await serveTo(HOSTS[0], [
+    prompt({ name: "p", input, get }),
+  ]);
+  const { messages } = await server.request("prompts/get", {
+    name: "p",
+    arguments: { count: "2", depth: "", text: "" },
+  });
+  assertEquals(messages[0].content.text, '{"count":2,"depth":1,"text":""}');
+});
+
 Deno.test("malformed params are error -32602", async () => {
   await using server = await serveTo(HOSTS[1], FEATURES);
   const ref = { type: "ref/prompt", name: "review" };

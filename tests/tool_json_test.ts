@@ -94,3 +94,43 @@ Deno.test("an output schema may convert what JSON lacks", async () => {
     });
   }
 });
+
+class User {
+  name = "Ann";
+  password = "s3cret";
+  toJSON() {
+    return { name: this.name, visits: 1 };
+  }
+}
+
+Deno.test("an output schema does not show what a toJSON hides", async () => {
+  const name = z.string();
+  const cases: [Json, object][] = [
+    [z.looseObject({ name }), { name: "Ann", visits: 1 }],
+    [z.object({ name, password: name.optional() }), { name: "Ann" }],
+  ];
+  for (const [user, expected] of cases) {
+    await using server = await serving([tool({
+      name: "t",
+      output: z.object({ users: z.array(user) }),
+      run: () => ({ structuredContent: { users: [new User()] } }),
+    })]);
+    const { content, structuredContent } = await server.call("t");
+    assertEquals(structuredContent, { users: [expected] });
+    assertEquals(content[0].text, JSON.stringify(structuredContent));
+  }
+  const run = () => Object.assign(new User(), { structuredContent: {} });
+  await using server = await serving([tool({ name: "t", run })]);
+  await assertRejects(() => server.call("t"), RpcError, "not a plain object");
+});
+
+Deno.test("an output schema does not empty a Map or a Promise", async () => {
+  const output: Schema = z.object({ row: z.looseObject({}) });
+  for (const row of [new Map([["a", 1]]), Promise.resolve({ a: 1 })]) {
+    const run = () => ({ structuredContent: { row } });
+    await using server = await serving([tool({ name: "t", output, run })]);
+    const problem =
+      `structuredContent.row: JSON has no ${row.constructor.name}`;
+    await assertRejects(() => server.call("t"), RpcError, problem);
+  }
+});

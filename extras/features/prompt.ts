@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../../internal/wire/message.ts";
 import type { Context } from "../../server.ts";
 import { type Completer, toCompleters } from "./completion.ts";
 import { argumentsOf, checkDefinition, invalidParams } from "./errors.ts";
-import { describe, type Field, fieldsOf, toJsonSchema } from "./schema.ts";
+import { type Field, fieldsOf, inline, parse, toJsonSchema } from "./schema.ts";
 import type { ContentBlock, Schema } from "./tool_types.ts";
 
 /** The result of `prompts/get`. */
@@ -82,22 +82,19 @@ export function prompt<Args = Record<never, never>>(
   const { name } = members;
   const refuse = checkDefinition("prompt", name, { get });
   if ("arguments" in members) throw refuse('pass its arguments as "input"');
-  const fields = input
-    ? fieldsOf(toJsonSchema(input, "input", refuse), refuse)
-    : [];
+  const root = input && toJsonSchema(input, "input", refuse);
+  const fields = root ? fieldsOf(root, refuse) : [];
+  const jsonFields = fields.filter(({ schema }) => !takesString(schema, root!));
   const names = fields.map(({ name }) => name);
 
   return {
     listing: { ...members, arguments: fields.map(toArgument) },
     completers: toCompleters(complete, names, refuse),
     async get(params, context) {
-      const given = fromText(argumentsOf(params), fields);
-      const args = input
-        ? await input["~standard"].validate(given)
-        : { value: {} as Args };
-      if (args.issues) {
-        const problem = describe(args, given);
-        throw invalidParams(`Invalid arguments for ${name}: ${problem}`);
+      const given = fromText(argumentsOf(params), jsonFields);
+      const args = await parse(input, given);
+      if (args.problem !== undefined) {
+        throw invalidParams(`Invalid arguments for ${name}: ${args.problem}`);
       }
       return toResult(name, await get(args.value, context));
     },
@@ -109,12 +106,13 @@ function toArgument({ name, schema, required }: Field): object {
   return { name, title, description, required };
 }
 
-/** Reads the text of each argument whose field takes no string as JSON. */
+/** Reads the text of each of these fields as JSON. A blank one is left out. */
 function fromText(given: JsonObject, fields: Field[]): JsonObject {
   const args = { ...given };
-  for (const { name, schema } of fields) {
+  for (const { name } of fields) {
     const text = args[name];
-    if (typeof text !== "string" || takesString(schema)) continue;
+    if (typeof text !== "string") continue;
+    if (text === "") delete args[name];
     // What cannot be read stays text, and the schema will say what it expected.
     const value = parseJson(text);
     if (value !== undefined && typeof value !== "symbol") args[name] = value;
@@ -122,9 +120,11 @@ function fromText(given: JsonObject, fields: Field[]): JsonObject {
   return args;
 }
 
-function takesString({ type, anyOf, oneOf }: JsonObject): boolean {
-  const union = anyOf ?? oneOf;
-  if (Array.isArray(union)) return union.some(takesString);
+function takesString(schema: unknown, root: JsonObject): boolean {
+  const { type, anyOf, oneOf = anyOf } = inline(schema, root);
+  if (Array.isArray(oneOf)) {
+    return oneOf.some((each) => takesString(each, root));
+  }
   return type === undefined || [type].flat().includes("string");
 }
 

@@ -1,5 +1,5 @@
 // What tools, prompts and questions need of a Standard Schema: its JSON Schema,
-// its fields, and its issues as text.
+// its fields, and a parse that gives its issues as text.
 
 import {
   asObject,
@@ -8,7 +8,7 @@ import {
 } from "../../internal/wire/message.ts";
 import { toError } from "../../internal/util/report.ts";
 import type { Refuse } from "./errors.ts";
-import type { Schema, Validation } from "./tool_types.ts";
+import type { Schema } from "./tool_types.ts";
 
 /**
  * Returns the JSON Schema of what a schema takes or gives, which must be an
@@ -45,7 +45,7 @@ export function toJsonSchema(
   }
   // Only 2026-07-28 allows another type of output, and a client of an older
   // revision may reject the whole list for it.
-  if (describesObject(json)) return { ...json, type: "object" };
+  if (describesObject(json, json)) return { ...json, type: "object" };
   throw refuse(
     `${label} does not describe an object; wrap it in one, ` +
       "as in z.object({ value: ... })",
@@ -100,21 +100,18 @@ export function inline(schema: unknown, root: JsonObject): JsonObject {
 }
 
 /** A union of objects, or a reference to one, has no `type` of its own. */
-function describesObject(root: JsonObject): boolean {
-  const known = new Map<JsonObject, boolean>();
-  function check(schema: unknown): boolean {
-    if (!isObject(schema)) return false;
-    if (schema.type !== undefined) return schema.type === "object";
-    if (known.has(schema)) return known.get(schema)!;
-    known.set(schema, false); // A schema that leads back to itself says nothing.
-    const { $ref, allOf, anyOf, oneOf } = schema;
-    const result = (typeof $ref === "string" && check(resolve($ref, root))) ||
-      (Array.isArray(allOf) && allOf.some(check)) ||
-      [anyOf, oneOf].some((each) => Array.isArray(each) && each.every(check));
-    known.set(schema, result);
-    return result;
-  }
-  return check(root);
+function describesObject(
+  schema: unknown,
+  root: JsonObject,
+  outer: unknown[] = [],
+): boolean {
+  if (outer.includes(schema)) return false; // It leads back to itself.
+  const { type, allOf, anyOf, oneOf = anyOf } = inline(schema, root);
+  if (type !== undefined) return type === "object";
+  const check = (part: unknown): boolean =>
+    describesObject(part, root, [...outer, schema]);
+  return (Array.isArray(allOf) && allOf.some(check)) ||
+    (Array.isArray(oneOf) && oneOf.every(check));
 }
 
 /** Follows a `$ref` that is a JSON Pointer in a URI's fragment (RFC 6901). */
@@ -132,21 +129,28 @@ function resolve(reference: string, root: JsonObject): unknown {
   }
 }
 
-/** Lists a failed validation's issues, each after the path of its value. */
-export function describe(
-  { issues = [] }: Validation<unknown>,
-  validated: unknown,
-): string {
-  return Array.from(issues, ({ message, path = [] }) => {
+/**
+ * Returns a value as `schema` parses it, or its issues, each after its path.
+ * With no schema there are no fields, so the value is empty.
+ */
+export async function parse<Value>(
+  schema: Schema<unknown, Value> | undefined,
+  given: unknown,
+): Promise<{ value: Value; problem?: undefined } | { problem: string }> {
+  if (!schema) return { value: {} as Value };
+  const parsed = await schema["~standard"].validate(given);
+  if (!parsed.issues) return { value: parsed.value };
+  const issues = Array.from(parsed.issues, ({ message, path = [] }) => {
     const keys = Array.from(
       path,
       (step) => String(typeof step === "object" ? step.key : step),
     );
-    const value = keys.reduce((each, key) => Object(each)[key], validated);
+    const value = keys.reduce((each, key) => Object(each)[key], given);
     // A schema library knows nothing of the form in which such an integer arrives.
     if (value instanceof BigInt) {
       message += ` (a JavaScript number cannot hold ${value} exactly)`;
     }
     return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
-  }).join("; ");
+  });
+  return { problem: issues.join("; ") };
 }
