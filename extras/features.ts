@@ -10,21 +10,14 @@ import { asObject, type JsonObject } from "../internal/wire/message.ts";
 import type { Context, Handler } from "../server.ts";
 import { complete } from "./features/completion.ts";
 import { invalidParams } from "./features/errors.ts";
-import { findByName, listHandler } from "./features/lists.ts";
+import { checked, findByName, listHandler } from "./features/lists.ts";
 import type { DefinedPrompt } from "./features/prompt.ts";
 import { type DefinedResource, resourceNotFound } from "./features/resource.ts";
 import type { DefinedTool } from "./features/tool_types.ts";
 
 export type { Completer } from "./features/completion.ts";
-export * from "./features/prompt.ts";
-export {
-  type DefinedResource,
-  type ReadResourceResult,
-  resource,
-  type ResourceDefinition,
-  type ResourceReturn,
-  type VariableName,
-} from "./features/resource.ts";
+export { prompt, type PromptDefinition } from "./features/prompt.ts";
+export { resource, type ResourceDefinition } from "./features/resource.ts";
 export * from "./tools.ts";
 
 /** What `tool`, `resource` or `prompt` returns. */
@@ -59,24 +52,19 @@ export function handlersFor(
     checked(features).filter((each) => "call" in each);
   const prompts = (): DefinedPrompt[] =>
     checked(features).filter((each) => "get" in each);
-  const resources = (by: "uri" | "uriTemplate"): DefinedResource[] =>
-    checked(features).filter((each) => "read" in each)
-      .filter(({ listing }) => listing[by] !== undefined);
-  // A fixed URI comes before a template that it also fits.
-  const readable = (): DefinedResource[] => [
-    ...resources("uri"),
-    ...resources("uriTemplate"),
-  ];
+  const readable = (): DefinedResource[] =>
+    checked(features).filter((each) => "read" in each);
+  const fixed = (): DefinedResource[] =>
+    readable().filter(({ listing }) => listing.uri);
+  const templates = (): DefinedResource[] =>
+    readable().filter(({ listing }) => !listing.uri);
 
   const handlers: Record<string, Handler> = {};
-  function add(isUsed: boolean, group: Record<string, Handler>): void {
-    for (const [method, value] of Object.entries(group)) {
-      // `serve` implies a capability only from a handler that it can enumerate.
-      const property = { value, writable: true, configurable: true };
-      Object.defineProperty(handlers, method, {
-        ...property,
-        enumerable: isUsed,
-      });
+  /** `serve` implies a capability only from a handler that it can enumerate. */
+  function add(enumerable: boolean, group: Record<string, Handler>): void {
+    for (const [method, handler] of Object.entries(group)) {
+      handlers[method] = handler;
+      Object.defineProperty(handlers, method, { enumerable });
     }
   }
 
@@ -91,39 +79,25 @@ export function handlersFor(
       findByName("prompt", prompts(), params.name).get(params, context),
   });
   add(readable().length > 0, {
-    "resources/list": listHandler(
-      "resource",
-      "resources",
-      () => resources("uri"),
-    ),
+    "resources/list": listHandler("resource", "resources", fixed),
     "resources/templates/list": listHandler(
       "resource",
       "resourceTemplates",
-      () => resources("uriTemplate"),
+      templates,
     ),
+    // A fixed URI comes before a template that it also fits.
     "resources/read": ({ uri }: JsonObject, context: Context) =>
-      read(readable(), uri, context),
+      read([...fixed(), ...templates()], uri, context),
   });
-  add([...prompts(), ...readable()].some(hasCompleter), {
+  const completers = [...prompts(), ...templates()]
+    .flatMap((each) => [...each.completers.values()]);
+  add(completers.some(Boolean), {
     "completion/complete": (params: JsonObject, context: Context) => {
       const { completers } = findByRef(prompts(), readable(), params.ref);
       return complete(completers, params, context);
     },
   });
   return handlers;
-}
-
-function checked(features: readonly Feature[]): readonly Feature[] {
-  if (features.every((each) => each?.listing)) return features;
-  throw new TypeError(
-    "Cannot serve an item that tool(), resource() or prompt() did not make",
-  );
-}
-
-function hasCompleter(
-  { completers }: DefinedPrompt | DefinedResource,
-): boolean {
-  return [...completers.values()].some(Boolean);
 }
 
 function read(

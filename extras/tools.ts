@@ -7,7 +7,7 @@
  */
 
 import type { Context, Handler, JsonObject } from "../server.ts";
-import { findByName, listHandler } from "./features/lists.ts";
+import { checked, findByName, listHandler } from "./features/lists.ts";
 import type { DefinedTool } from "./features/tool_types.ts";
 
 export { tool } from "./features/tool.ts";
@@ -26,7 +26,7 @@ export function toolHandlers(
   tools: readonly DefinedTool[],
 ): Record<"tools/list" | "tools/call", Handler> {
   return {
-    "tools/list": listHandler("tool", "tools", () => tools),
+    "tools/list": listHandler("tool", "tools", () => checked(tools)),
     "tools/call": (params: JsonObject, context: Context) =>
       findByName("tool", tools, params.name).call(params, context),
   };

@@ -23,18 +23,16 @@ export function toCompleters(
   names: string[],
   refuse: Refuse,
 ): Map<string, Completer | undefined> {
-  const completers = new Map<string, Completer | undefined>();
-  for (const name of names) completers.set(name, undefined);
   for (const [name, completer] of Object.entries(complete)) {
-    if (!completers.has(name)) {
+    if (!names.includes(name)) {
       throw refuse(`"complete" has "${name}", which is not in [${names}]`);
     }
     if (completer !== undefined && typeof completer !== "function") {
       throw refuse(`"complete" needs a function for "${name}"`);
     }
-    completers.set(name, completer);
   }
-  return completers;
+  const given = new Map(Object.entries(complete));
+  return new Map(names.map((name) => [name, given.get(name)]));
 }
 
 /** Handles `completion/complete` for the prompt or template that it names. */

@@ -9,6 +9,14 @@ interface Item {
   readonly listing: { name: string; uri?: string; uriTemplate?: string };
 }
 
+/** Refuses a plain definition, which is easy to pass by mistake. */
+export function checked<Items extends readonly Item[]>(items: Items): Items {
+  if (items.every((each) => each?.listing)) return items;
+  throw new TypeError(
+    "Cannot serve an item that tool(), resource() or prompt() did not make",
+  );
+}
+
 /**
  * Returns the handler of a list, whose result has the `items` of that moment in
  * `member`. It throws now, and the handler later, if two of them clash.
@@ -30,11 +38,8 @@ export function listHandler(
 function listingsOf(kind: string, items: readonly Item[]): object[] {
   const names = new Set<string>();
   const uris = new Set<string>();
-  return items.map((item) => {
-    if (!item?.listing) {
-      throw new TypeError(`Cannot serve a ${kind} that ${kind}() did not make`);
-    }
-    const { name, uriTemplate, uri = uriTemplate } = item.listing;
+  return items.map(({ listing }) => {
+    const { name, uriTemplate, uri = uriTemplate } = listing;
     const refuse = cannotDefine(kind, name);
     if (names.has(name)) {
       throw refuse(`two ${kind}s have that name; rename one of them`);
@@ -44,7 +49,7 @@ function listingsOf(kind: string, items: readonly Item[]): object[] {
       if (uris.has(uri)) throw refuse(`two ${kind}s have the URI ${uri}`);
       uris.add(uri);
     }
-    return item.listing;
+    return listing;
   });
 }
 

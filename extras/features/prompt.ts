@@ -6,10 +6,14 @@ import type { Context } from "../../server.ts";
 import { type Completer, toCompleters } from "./completion.ts";
 import { argumentsOf, checkDefinition, invalidParams } from "./errors.ts";
 import { type Field, fieldsOf, inline, parse, toJsonSchema } from "./schema.ts";
-import type { ContentBlock, Schema } from "./tool_types.ts";
+import type { ContentBlock, Schema, Tool } from "./tool_types.ts";
 
-/** The result of `prompts/get`. */
-export interface GetPromptResult {
+/**
+ * The result of `prompts/get`.
+ *
+ * @internal
+ */
+interface GetPromptResult {
   /** What these messages are for. */
   description?: string;
   /** The conversation to start with. */
@@ -19,20 +23,11 @@ export interface GetPromptResult {
 }
 
 /** The argument of `prompt`: its listing, its schema and its code. */
-export interface PromptDefinition<Args> {
-  /** The name to get it by, unique in its server. */
-  name: string;
-  /** A name for people. */
-  title?: string;
-  /** What it is for. */
-  description?: string;
-  /** Images that a host may show for it. */
-  icons?: readonly JsonObject[];
-  /** Metadata for extensions. */
-  _meta?: JsonObject;
+export interface PromptDefinition<Args>
+  extends Pick<Tool, "name" | "title" | "description" | "icons" | "_meta"> {
   /**
-   * Lists and validates the arguments. A host sends each as text, which is read
-   * as JSON for a field that takes no string, such as a number.
+   * Lists and validates the arguments. A host sends each as text. For a field
+   * that takes no string, that text is read as JSON, or left out if it is empty.
    */
   input?: Schema<unknown, Args>;
   /** Returns the text of one message from the user, or a whole result. */
@@ -44,7 +39,11 @@ export interface PromptDefinition<Args> {
   complete?: NoInfer<Partial<Record<keyof Args & string, Completer>>>;
 }
 
-/** What `prompt` returns, and `handlersFor` takes. */
+/**
+ * What `prompt` returns, and `handlersFor` takes.
+ *
+ * @internal
+ */
 export interface DefinedPrompt {
   /** Its item in `prompts/list`. */
   readonly listing: JsonObject & { name: string };
