@@ -11,7 +11,7 @@ import { info, Upstream } from "./gateway_upstream.ts";
 
 const [file = ".mcp.json"] = Deno.args;
 const { servers, skipped } = await readConfig(file);
-const trail = new Trail(file);
+const trail = new Trail(file, servers);
 for (const { name, reason } of skipped) console.warn(`${name}: ${reason}`);
 
 /** The servers by prefix. A prefix has no "_" until its end. */

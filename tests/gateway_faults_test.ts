@@ -17,7 +17,7 @@ import {
 } from "./helpers.ts";
 import { BOTH, gatewayFor, host } from "./helpers/gateway.ts";
 
-for (const hidden of ["env", "meta"]) {
+for (const hidden of ["env", "meta", "path"]) {
   processTest(
     `the gateway leaves itself out, behind a wrapper that hides its ${hidden}`,
     async () => {
