@@ -11,7 +11,6 @@
  */
 
 import { resolve } from "node:path";
-import process from "node:process";
 import { fileURLToPath } from "node:url";
 import type { Command } from "../client.ts";
 import { type Context, envKey, toCommand } from "./config/entry.ts";
@@ -48,9 +47,9 @@ export interface ConfigOptions {
   workspaceFolder?: string;
 }
 
-/** How much text variables and env files may add to one entry, and to all. */
-const MAX_ADDED_TO_ENTRY = MIB;
-const MAX_ADDED_TO_FILE = 16 * MIB;
+/** How many MiB variables and env files may add to one entry, and to all. */
+const MAX_ADDED_TO_ENTRY = 1;
+const MAX_ADDED_TO_FILE = 16;
 
 /**
  * Reads a config file, or a pipe. Needs `--allow-read`, and `--allow-env` for the
@@ -74,18 +73,14 @@ export async function readConfig(
 ): Promise<Config> {
   const file = path instanceof URL ? fileURLToPath(path) : resolve(path);
   const text = await readConfigFile(file);
-  const env = toLookup(options.env ?? process.env);
+  const given = toLookup(options.env);
   // `options.env` is for variables, so it need not have the home folder or PATH.
-  const ambient = (name: string) => env(name) ?? readVariable(name);
+  const ambient = (name: string) => given(name) ?? readVariable(name);
   // The home folder only helps to find the project, so it causes no prompt.
   const { state } = Deno.permissions.querySync({ name: "env", variable: HOME });
-  const mayRead = state === "granted";
-  const home = env === readVariable ? undefined : env(HOME);
-  return load(text, file, options, {
-    env,
-    ambient,
-    home: home ?? (mayRead ? readVariable(HOME) : undefined),
-  });
+  const home = state === "granted" ? ambient(HOME) : given(HOME);
+  const env = options.env ? given : readVariable;
+  return load(text, file, options, { env, ambient, home });
 }
 
 /**
@@ -105,15 +100,11 @@ export async function readConfig(
  * @throws If the text is not JSON, or has no known root key.
  */
 export function parseConfig(text: string, options: ConfigOptions = {}): Config {
-  const env = toLookup(options.env ?? {});
+  const env = toLookup(options.env);
   return load(text, undefined, options, { env, ambient: env });
 }
 
-function toLookup(
-  variables: Record<string, string | undefined>,
-): Context["env"] {
-  // Listing these would need the permission for every variable.
-  if (variables === process.env) return readVariable;
+function toLookup(variables: Record<string, string> = {}): Context["env"] {
   const values = new Map(
     Object.entries(variables).map(([name, value]) => [envKey(name), value]),
   );
@@ -137,7 +128,7 @@ function load(
 ): Config {
   const root = parseJsonc(text, file ?? "config");
   const project = slashed(resolve(given ?? "."));
-  const newCounter = counters();
+  const countInFile = counter(MAX_ADDED_TO_FILE, "this file's entries");
   const names = new Set<string>();
   const servers = new Map<string, Command>();
   const skipped: Config["skipped"] = [];
@@ -162,7 +153,7 @@ function load(
           const setting = check(name, entry);
           if (setting) throw new Skip(`its host restricts it by "${setting}"`);
         }
-        const count = newCounter();
+        const count = counter(MAX_ADDED_TO_ENTRY, "it", countInFile);
         servers.set(name, toCommand(entry, { ...context, count }));
       } catch (error) {
         if (!(error instanceof Skip)) throw error;
@@ -183,25 +174,18 @@ function inputDefaults(root: unknown): Map<unknown, string> {
   return defaults;
 }
 
-/**
- * Returns a function that makes the counter of one entry. A short file can use
- * a long value many times, so without a limit it could fill the memory.
- */
-function counters(): () => Context["count"] {
-  const tooMuch = (limit: number, target: string) =>
-    new Skip(
-      `variables and env files add more than ${limit / MIB} MiB to ${target}`,
+/** A short file can use a long value many times, and so fill the memory. */
+function counter(
+  limit: number,
+  target: string,
+  outer?: Context["count"],
+): Context["count"] {
+  let added = 0;
+  return (length) => {
+    added += length;
+    if (added <= limit * MIB) return outer?.(length);
+    throw new Skip(
+      `variables and env files add more than ${limit} MiB to ${target}`,
     );
-  let addedToFile = 0;
-  return () => {
-    let added = 0;
-    return (length) => {
-      added += length;
-      if (added > MAX_ADDED_TO_ENTRY) throw tooMuch(MAX_ADDED_TO_ENTRY, "it");
-      addedToFile += length;
-      if (addedToFile > MAX_ADDED_TO_FILE) {
-        throw tooMuch(MAX_ADDED_TO_FILE, "this file's entries");
-      }
-    };
   };
 }

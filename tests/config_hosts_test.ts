@@ -197,11 +197,12 @@ processTest("Cline's entry may be nested in transport", async () => {
   const { servers, skipped } = await read(folder, CLINE, {
     mcpServers: {
       nested: { transport },
+      typed: { ...flat, transport: { type: "stdio" } },
       off: { transport, disabled: true },
       far: { transport: { type: "sse", url: "https://example.com" } },
     },
   });
-  assertEquals(servers, { nested: flat });
+  assertEquals(servers, { nested: flat, typed: flat });
   assertEquals(skipped.map(({ reason }) => reason), [
     "it is disabled",
     'it is remote: it has "url"',
@@ -488,6 +489,7 @@ processTest("Gemini CLI's settings restrict its servers", async () => {
   for (const file of [GEMINI, "copy.json"]) {
     await assertRestrictions(file, [
       [{}, { mcp: { excluded: ["a"] } }, "mcp.excluded"],
+      [{}, { mcp: { excluded: [1, "A "] } }, "mcp.excluded"],
       [{}, { mcp: { excluded: ["*"] } }, "mcp.excluded"],
       [{}, { mcp: { allowed: ["b"] } }, "mcp.allowed"],
       [{}, { mcp: { allowed: ["a"], excluded: ["b"] } }],

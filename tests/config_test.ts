@@ -107,6 +107,7 @@ Deno.test("an entry that cannot be used is skipped with a reason, and holds no v
     [{ command, args: ["s3cret", 1] }, '"args[1]" is not a string'],
     [{ command, env: ["s3cret"] }, '"env" is not an object'],
     [{ command, env: { K: { s3cret: 1 } } }, '"env.K" is not a string'],
+    [{ command, env: { ID: 2 ** 60 } }, '"env.ID" is not a string'],
     [{ command, cwd: 1 }, '"cwd" is not a string'],
     [{ command, env: { K: "s3cret${TOKEN}" } }, "TOKEN is not set"],
     [{ command, args: ["${constructor}"] }, "constructor is not set"],

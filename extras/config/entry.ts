@@ -5,12 +5,11 @@ import { parseEnv } from "node:util";
 import { type Command, INHERITED_ENV } from "../../client.ts";
 import { isObject, type JsonObject } from "../../internal/wire/message.ts";
 import { readNamedFile, Skip } from "./files.ts";
-import type { Folders } from "./folders.ts";
 import type { Host } from "./hosts.ts";
 import { expand, HOME, type Scope } from "./variables.ts";
 
 /** What an entry is read with, besides its variables. */
-export interface Context extends Scope, Folders {
+export interface Context extends Scope {
   host: Host;
   /** Reads a variable that the host uses by itself: the home folder or `PATH`. */
   ambient: Scope["env"];
@@ -71,7 +70,9 @@ function readString(
   const suffix = key === "args" ? `[${member}]` : `.${member}`;
   const label = member === undefined ? key : key + suffix;
   if (typeof value !== "string") {
-    const isScalar = typeof value === "number" || typeof value === "boolean";
+    // A longer number has already lost digits.
+    const isScalar = typeof value === "boolean" ||
+      (typeof value === "number" && Number.isSafeInteger(Math.trunc(value)));
     if (isScalar && scalars === key) return String(value);
     const problem = value === undefined ? "missing" : "not a string";
     throw new Skip(`"${label}" is ${problem}`);

@@ -60,13 +60,16 @@ export function findFolders(
   owner: Owner | undefined,
   { home, given }: { home?: string; given?: string },
 ): Folders {
-  const named = given === undefined
-    ? {}
-    : { workspaceFolder: given, defaultCwd: given, base: given };
-  if (file === undefined) return named;
-  const fileFolder = dirname(file);
-  if (DESCRIPTORS.test(fileFolder)) return named;
-  if (given !== undefined) return { ...named, fileFolder };
+  const folder = file === undefined ? undefined : dirname(file);
+  const fileFolder = folder && !DESCRIPTORS.test(folder) ? folder : undefined;
+  if (given !== undefined || fileFolder === undefined) {
+    return {
+      workspaceFolder: given,
+      defaultCwd: given,
+      base: given,
+      fileFolder,
+    };
+  }
   const hostFolder = HOST_FOLDER.exec(slashed(fileFolder))?.[0] ?? "";
   const outerFolder = resolve(
     fileFolder,
@@ -75,8 +78,7 @@ export function findFolders(
 
   home ||= USUAL_HOME.exec(slashed(fileFolder))?.[0];
   const fromHome = home ? slashed(relative(home, outerFolder)) : undefined;
-  if (owner === "user") return { fileFolder };
-  if (owner === "user or project" && fromHome === "") {
+  if (owner === "user" || (owner === "user or project" && fromHome === "")) {
     return { fileFolder };
   }
   if (owner === "host") return { fileFolder, base: outerFolder };

@@ -1,5 +1,10 @@
 // What each host does between reading an entry and launching it, and which files
-// it owns. docs/config.md says how these rules were established.
+// it owns.
+//
+// Claude Code 2.1, Gemini CLI 0.72, Copilot CLI 1.0 and opencode 1.19 were run on
+// Linux, with a server that records its launch. The other rules, and those in
+// restrictions.ts, come from each host's source, or from its docs and users'
+// files where the source is closed.
 
 import { isObject, type JsonObject } from "../../internal/wire/message.ts";
 import { Skip } from "./files.ts";
@@ -45,8 +50,11 @@ export const KEYS = [
 /** Stands for servers at the root of the file. */
 export const ROOT = "the root";
 
+/** A `transport` may also hold only a `type`, beside the entry's own command. */
 function flattenCline(entry: JsonObject): JsonObject {
-  return isObject(entry.transport) ? entry.transport : entry;
+  const { transport } = entry;
+  if (!isObject(transport)) return entry;
+  return transport.command ? transport : { ...entry, ...transport };
 }
 
 /** In Zed's older form, `command` is an object. */
@@ -115,13 +123,6 @@ const GEMINI_CLI: Host = {
   restrictions: restrictions.GEMINI_CLI,
 };
 
-const KIRO: Host = {
-  keys: ["mcpServers"],
-  members: ["cwd"],
-  variables: [forms.BRACED],
-  restrictions: restrictions.DISABLED_TOOLS,
-};
-
 const OPENCODE: Host = {
   keys: ["mcp.servers", "mcp"],
   flatten: flattenOpencode,
@@ -136,6 +137,8 @@ const ROO_CODE: Host = {
   variables: [forms.ENV, forms.WORKSPACE],
   restrictions: restrictions.DISABLED_TOOLS,
 };
+
+const KIRO: Host = { ...ROO_CODE, variables: [forms.BRACED] };
 
 const VS_CODE: Host = {
   keys: ["servers", "mcp.servers"],

@@ -35,6 +35,8 @@ function isFilled(value: unknown): boolean {
 }
 
 const isText = (value: unknown) => typeof value === "string";
+const textsAt = (root: unknown, key: string) =>
+  itemsOf(lookUp(root, key)).filter(isText);
 
 /** A rule for the tools whose full names match a pattern with `*` and `?`. */
 type ToolRule = [key: string, pattern: unknown, denies: boolean];
@@ -98,13 +100,14 @@ const GEMINI_BUILT_IN = new RegExp(
 
 /** Gemini CLI names a tool `mcp_SERVER_TOOL`. */
 const geminiTools: Restriction = (root) => {
-  const list = (key: string) => itemsOf(lookUp(root, key)).filter(isText);
   // A bare name that is not a built-in tool's may belong to any server.
-  const excluded = list("tools.exclude")
+  const excluded = textsAt(root, "tools.exclude")
     .filter((tool) => !GEMINI_BUILT_IN.test(tool))
     .map((tool) => tool.startsWith("mcp_") ? tool : "*");
   // Gemini CLI takes only these patterns as all of a server's tools.
-  const allowed = [...list("tools.core"), ...list("tools.allowed")]
+  const allowed = ["tools.core", "tools.allowed"].flatMap((key) =>
+    textsAt(root, key)
+  )
     .filter((tool) => /^(mcp_(.+_)?)?\*$/.test(tool));
   return byTool(
     [
@@ -117,11 +120,13 @@ const geminiTools: Restriction = (root) => {
   );
 };
 
+/** Gemini CLI excludes a server whatever the case of its name. */
 const geminiServers: Restriction = (root) => {
-  const [allowed, excluded] = ["mcp.allowed", "mcp.excluded"]
-    .map((key) => new Set(itemsOf(lookUp(root, key))));
+  const fold = (name: string) => name.trim().toLowerCase();
+  const allowed = new Set(textsAt(root, "mcp.allowed"));
+  const excluded = new Set(textsAt(root, "mcp.excluded").map(fold));
   return (name) => {
-    if (excluded.has(name) || excluded.has("*")) return "mcp.excluded";
+    if (excluded.has(fold(name)) || excluded.has("*")) return "mcp.excluded";
     if (allowed.size > 0 && !allowed.has(name)) return "mcp.allowed";
   };
 };
@@ -138,23 +143,25 @@ export const GEMINI_CLI: Restriction[] = [
 
 /** The three forms of opencode's rules, in a file or in one of its agents. */
 function opencodeRules(settings: unknown): ToolRule[] {
-  const fromMap = (key: string) => {
-    const map = member(settings, key) ?? {};
-    return entriesOf(isObject(map) ? map : { "*": map })
-      .map(([action, value]) => {
-        const effect = isObject(value) ? value["*"] : value;
-        return [key, action, effect] as const;
-      });
-  };
+  const rules: ToolRule[] = [];
+  function add(key: string, action: unknown, effect: unknown): void {
+    if (effect === undefined) return;
+    rules.push([key, action, !effect || effect === "deny"]);
+  }
   // A call to a server's tool has no resource, so only "*" matches it.
-  const fromList = itemsOf(member(settings, "permissions")).filter(isObject)
-    .filter(({ resource = "*" }) => resource === "*")
-    .map(({ action, effect }) => ["permissions", action, effect] as const);
-  return [...fromMap("tools"), ...fromMap("permission"), ...fromList]
-    .filter(([, , effect]) => effect !== undefined)
-    .map((
-      [key, action, effect],
-    ) => [key, action, !effect || effect === "deny"]);
+  for (const key of ["tools", "permission"]) {
+    const map = member(settings, key) ?? {};
+    for (
+      const [action, value] of entriesOf(isObject(map) ? map : { "*": map })
+    ) {
+      add(key, action, isObject(value) ? value["*"] : value);
+    }
+  }
+  const list = itemsOf(member(settings, "permissions")).filter(isObject);
+  for (const { action, effect, resource = "*" } of list) {
+    if (resource === "*") add("permissions", action, effect);
+  }
+  return rules;
 }
 
 /** opencode names a tool `SERVER_TOOL`. The default agent's rules come last. */

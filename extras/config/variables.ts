@@ -6,25 +6,26 @@
 
 import { basename, join, resolve, sep } from "node:path";
 import { readNamedFile, Skip } from "./files.ts";
+import type { Folders } from "./folders.ts";
 
 /** Where variables get their values. */
-export interface Scope {
+export interface Scope extends Folders {
   env(name: string): string | undefined;
   inputs: Record<string, string>;
   inputDefaults: Map<unknown, string>;
-  workspaceFolder?: string;
-  /** The folder that holds the config file. */
-  fileFolder?: string;
   /** Counts text that is added to an entry, and throws if it is too much. */
   count(length: number): void;
 }
 
-/** One syntax for variables. */
-export interface Form {
-  /** A sticky pattern. It must stop at the next `${`, so that work is linear. */
-  pattern: RegExp;
-  value(match: RegExpExecArray, scope: Scope): string;
-}
+/**
+ * One syntax for variables: a sticky pattern, and the value for its groups. The
+ * pattern must stop at the next `${`, so that work is linear. With no value, the
+ * text stays as it is.
+ */
+export type Form = [
+  pattern: RegExp,
+  value: (scope: Scope, ...groups: string[]) => string | undefined,
+];
 
 export const HOME = sep === "\\" ? "USERPROFILE" : "HOME";
 const NAME = "[A-Za-z_][A-Za-z0-9_]*";
@@ -35,11 +36,11 @@ export function expand(text: string, forms: Form[], scope: Scope): string {
   let end = 0;
   for (const { index } of text.matchAll(/[$%{]/g)) {
     if (index < end) continue;
-    for (const { pattern, value } of forms) {
+    for (const [pattern, value] of forms) {
       pattern.lastIndex = index;
       const match = pattern.exec(text);
       if (!match) continue;
-      const replacement = value(match, scope);
+      const replacement = value(scope, ...match.slice(1)) ?? match[0];
       scope.count(replacement.length);
       expanded += text.slice(end, index) + replacement;
       end = index + match[0].length;
@@ -49,46 +50,28 @@ export function expand(text: string, forms: Form[], scope: Scope): string {
   return expanded + text.slice(end);
 }
 
-function form(source: string, value: Form["value"]): Form {
-  return { pattern: new RegExp(source, "y"), value };
-}
-
 /** `${name}`, where `names` is a pattern. */
-function braced(
-  names: string,
-  value: (scope: Scope, name: string) => string,
-): Form {
-  return form(
-    String.raw`\$\{(${names})\}`,
-    ([, name], scope) => value(scope, name),
-  );
+function braced(names: string, value: Form[1]): Form {
+  return [new RegExp(String.raw`\$\{(${names})\}`, "y"), value];
 }
 
 /** `${name:argument}`, where `names` is a pattern. */
-function withArgument(
-  names: string,
-  separator: string,
-  value: (scope: Scope, name: string, argument: string) => string,
-): Form {
+function withArgument(names: string, separator: string, value: Form[1]): Form {
   const source = String.raw`\$\{(${names})${separator}([^}]*?)(\}|\$\{)`;
-  return form(source, ([, name, argument, end], scope) => {
+  return [new RegExp(source, "y"), (scope, name, argument, end) => {
     if (end === "}") return value(scope, name, argument);
     // Hosts end it at the first `}`, or leave the inner variable as text.
     throw new Skip(
       `\${${name}${separator}...} has another variable inside it, ` +
         "which hosts do not expand",
     );
-  });
+  }];
 }
 
 function fromEnv(scope: Scope, name: string): string {
   const value = scope.env(name);
   if (value === undefined) throw new Skip(`the variable ${name} is not set`);
   return value;
-}
-
-function fromEnvOrAsWritten([whole, name]: string[], scope: Scope): string {
-  return scope.env(name) ?? whole;
 }
 
 function fromInputs(scope: Scope, id: string): string {
@@ -102,21 +85,34 @@ function fromInputs(scope: Scope, id: string): string {
   return expand(text, VS_CODE, { ...scope, inputDefaults: new Map() });
 }
 
+function fromFile(scope: Scope, whole: string, written: string): string {
+  if (scope.fileFolder === undefined) needsHost(scope, whole);
+  const path = expand(written, [OPENCODE_ENV], scope);
+  const file = path.startsWith("~/")
+    ? join(fromEnv(scope, HOME), path.slice(2))
+    : resolve(scope.fileFolder, path);
+  return readNamedFile(file, whole, scope.count).trim();
+}
+
 function workspaceFolder(scope: Scope): string {
   if (scope.workspaceFolder !== undefined) return scope.workspaceFolder;
   throw new Skip("no workspaceFolder was given");
 }
 
-function workspaceName(scope: Scope): string {
-  return basename(workspaceFolder(scope));
-}
-
-function needsHost(placeholder: string): never {
+function needsHost(_: Scope, placeholder: string): never {
   throw new Skip(`only its host can fill ${placeholder}`);
 }
 
-/** `${NAME}`. */
+const ifSet: Form[1] = (scope, name) => scope.env(name);
+const workspaceName: Form[1] = (scope) => basename(workspaceFolder(scope));
+
 export const BRACED = braced(NAME, fromEnv);
+export const WORKSPACE = braced("workspaceFolder", workspaceFolder);
+export const ENV = withArgument(
+  "env",
+  ":",
+  (scope, _, name) => fromEnv(scope, name),
+);
 
 /** Warp's `${NAME}`. It takes all text in the braces as a name, and refuses "". */
 export const BRACED_NOT_EMPTY = braced("[^{}]+", (scope, name) => {
@@ -128,82 +124,49 @@ export const BRACED_NOT_EMPTY = braced("[^{}]+", (scope, name) => {
   return value;
 });
 
-/** `${NAME:-default}`, where an empty variable counts as set. */
+// `${NAME:-default}`. Hosts differ in whether an empty variable counts as set.
 export const DEFAULT_IF_UNSET = withArgument(
   NAME,
   ":-",
   (scope, name, fallback) => scope.env(name) ?? fallback,
 );
-
-/** `${NAME:-default}`, where an empty variable counts as unset. */
 export const DEFAULT_IF_EMPTY = withArgument(
   NAME,
   ":-",
   (scope, name, fallback) => scope.env(name) || fallback,
 );
 
-/** `$NAME`, which must be set. */
-export const BARE = form(
-  String.raw`\$(${NAME})`,
-  ([, name], scope) => fromEnv(scope, name),
-);
-
+export const BARE: Form = [/\$([A-Za-z_]\w*)/y, fromEnv];
+export const BARE_IF_SET: Form = [/\$([A-Za-z_]\w*)/y, ifSet];
+export const PERCENT_IF_SET: Form = [/%([A-Za-z_]\w*)%/y, ifSet];
 /** `$NAME` in capitals at the start of a word, so not a part of a password. */
-export const BARE_CAPITALS = form(
-  String.raw`(?<![\w$])\$([A-Z_][A-Z0-9_]*)\b`,
-  BARE.value,
-);
+export const BARE_CAPITALS: Form = [
+  /(?<![\w$])\$([A-Z_][A-Z\d_]*)\b/y,
+  fromEnv,
+];
 
-/** `$NAME`, which stays as it is if the variable is not set. */
-export const BARE_IF_SET = form(String.raw`\$(${NAME})`, fromEnvOrAsWritten);
-
-/** `%NAME%`, which stays as it is if the variable is not set. */
-export const PERCENT_IF_SET = form(`%(${NAME})%`, fromEnvOrAsWritten);
-
-/** opencode's `{env:NAME}`. */
-export const OPENCODE_ENV = form(
-  String.raw`\{env:([^{}]+)\}`,
-  ([, name], scope) => fromEnv(scope, name),
-);
-
-/** opencode's `{file:path}`: that file's text. The path may use `{env:NAME}`. */
-export const OPENCODE_FILE = form(
-  String.raw`\{file:([^{}]*(?:\{env:[^{}]*\}[^{}]*){0,16})\}`,
-  ([whole, written], scope) => {
-    if (scope.fileFolder === undefined) needsHost(whole);
-    const path = expand(written, [OPENCODE_ENV], scope);
-    const file = path.startsWith("~/")
-      ? join(fromEnv(scope, HOME), path.slice(2))
-      : resolve(scope.fileFolder, path);
-    return readNamedFile(file, whole, scope.count).trim();
-  },
-);
+export const OPENCODE_ENV: Form = [/\{env:([^{}]+)\}/y, fromEnv];
+/** `{file:path}` is that file's text. The path may use `{env:NAME}`. */
+export const OPENCODE_FILE: Form = [
+  /(\{file:([^{}]*(?:\{env:[^{}]*\}[^{}]*){0,16})\})/y,
+  fromFile,
+];
 
 /**
  * Placeholders whose values a host keeps to itself. They are listed by name,
  * since a script's `${process.pid}` or `${file:0:2}` must stay as it is.
  */
 export const ONLY_FOR_A_HOST: Form[] = [
-  String.raw`\$\{user_config\.[^{}]+\}`,
-  String.raw`\$\{\{ *(?:secrets|inputs|vars)\.[^{}]+\}\}`,
-  String.raw`\$\{(?:file|localEnv|containerEnv):[^-=+?\d {}][^{}]*\}`,
-].map((source) => form(source, ([whole]) => needsHost(whole)));
+  [/(\$\{user_config\.[^{}]+\})/y, needsHost],
+  [/(\$\{\{ *(?:secrets|inputs|vars)\.[^{}]+\}\})/y, needsHost],
+  [/(\$\{(?:file|localEnv|containerEnv):[^-=+?\d {}][^{}]*\})/y, needsHost],
+];
 
-/** `${CLAUDE_PLUGIN_ROOT}`: the folder of a plugin's `.mcp.json`. */
+/** The folder of a plugin's `.mcp.json`. */
 export const PLUGIN_ROOT = braced(
   "CLAUDE_PLUGIN_ROOT",
   (scope, name) => scope.fileFolder ?? fromEnv(scope, name),
 );
-
-/** `${env:NAME}`. */
-export const ENV = withArgument(
-  "env",
-  ":",
-  (scope, _, name) => fromEnv(scope, name),
-);
-
-/** `${workspaceFolder}`. */
-export const WORKSPACE = braced("workspaceFolder", workspaceFolder);
 
 /** What Cursor takes over from VS Code. */
 export const EDITOR: Form[] = [
@@ -224,6 +187,6 @@ export const VS_CODE: Form[] = [
     "(?:file|relativeFile)(?:(?:Basename|Dirname|Extname|Workspace)[A-Za-z]*)?|" +
       "exec(?:Path|InstallFolder)|(?:line|column)Number|selectedText|" +
       "(?:config|command|workspaceFolder(?:Basename)?|extensionInstallFolder):[^{}]*",
-    (_, name) => needsHost(`\${${name}}`),
+    (scope, name) => needsHost(scope, `\${${name}}`),
   ),
 ];
