@@ -159,7 +159,7 @@ export const OPENCODE_FILE: Form = [
 export const ONLY_FOR_A_HOST: Form[] = [
   [/(\$\{user_config\.[^{}]+\})/y, needsHost],
   [/(\$\{\{ *(?:secrets|inputs|vars)\.[^{}]+\}\})/y, needsHost],
-  [/(\$\{(?:file|localEnv|containerEnv):[^-=+?\d {}][^{}]*\})/y, needsHost],
+  [/(\$\{(?:file|localEnv|containerEnv):[^\d {}=+?-][^{}]*\})/y, needsHost],
 ];
 
 /** The folder of a plugin's `.mcp.json`. */
