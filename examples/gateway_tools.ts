@@ -2,6 +2,7 @@
 // strict host rejects the whole list, and so the tools of all the servers.
 
 import { Ajv } from "npm:ajv@8.21.0";
+import formats from "npm:ajv-formats@3.0.1";
 import type { Tool } from "../extras/tools.ts";
 
 const string = { type: "string" };
@@ -81,9 +82,9 @@ export function soundTools(
 
 /** The official SDK's 1.x client compiles each `outputSchema` of a list. */
 function compileError(schema: object): string | undefined {
-  const options = { strict: false, validateSchema: false };
+  const ajv = new Ajv({ strict: false, validateSchema: false, logger: false });
   try {
-    new Ajv({ ...options, validateFormats: false }).compile(schema);
+    formats.default(ajv).compile(schema);
   } catch (error) {
     return (error as Error).message;
   }

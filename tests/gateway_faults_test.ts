@@ -82,7 +82,9 @@ processTest(
       inputSchema: { type },
       outputSchema: { type },
     };
-    const uncompiled = [{ $ref: "#/$defs/missing" }, { pattern: "(?P<a>.)" }]
+    const uncompiled = [{ $ref: "#/$defs/missing" }, { pattern: "(?P<a>.)" }, {
+      formatMinimum: 1,
+    }]
       .map((a, index) => ({
         name: `kept${index}`,
         outputSchema: { type, properties: { a } },
@@ -102,6 +104,7 @@ processTest(
       { ...fine, name: "m__fine" },
       { name: "m__kept0", inputSchema: { type } },
       { name: "m__kept1", inputSchema: { type } },
+      { name: "m__kept2", inputSchema: { type } },
     ]);
     await client.close();
     for (const { name } of [...malformed, fine, ...uncompiled]) {
