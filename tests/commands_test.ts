@@ -89,12 +89,15 @@ for (const name of ["call", "tap", "check"]) {
         using folder = tempFolder();
         const log = folder.write("log", "");
         const server = evaluate(`
-            for (const name of ["SIGTERM", "SIGHUP"]) Deno.addSignalListener(name, () => {});
+            let wasSignalled = false;
+            for (const name of ["SIGTERM", "SIGHUP"]) Deno.addSignalListener(name, () => wasSignalled = true);
             const writer = Deno.${stream}.writable.getWriter();
             const lines = new TextEncoder().encode("a line of noise\\n".repeat(4000));
             setInterval(() => {}, 1000);
             for (let n = 0;; n++) {
               await writer.write(lines).catch(() => new Promise(() => {}));
+              // The flood need not fill a core while the command waits for the exit.
+              await new Promise((resolve) => setTimeout(resolve, wasSignalled ? 50 : 0));
               if (n === 1) Deno.writeTextFileSync(${
           JSON.stringify(log)
         }, String(Deno.pid));

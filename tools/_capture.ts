@@ -1,12 +1,13 @@
 // The capture file. People keep these files, so a change to the meaning of a
 // member needs a new `v`, and a reader for both. See docs/debugging.md.
 
-import { Buffer } from "node:buffer";
-import { LF, MIB, toText } from "./_raw_lines.ts";
+import { Buffer, isUtf8 } from "node:buffer";
+import { LF, MIB } from "./_raw_lines.ts";
 import { writeToStderr } from "./_stderr.ts";
 
 /** The most bytes in a record that no LF ends. */
 const LONGEST_PART = 2 * MIB;
+const keepsBom = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /** One line of a capture: one line of one of the server's streams. */
 export interface CaptureRecord {
@@ -55,11 +56,9 @@ export class Capture {
       return this.add(pid, stream, bytes.subarray(LONGEST_PART), true);
     }
     const time = new Date().toISOString();
-    const line = toText(bytes);
-    const record: CaptureRecord = { v: 1, time, pid, stream, line };
-    if (line === undefined) {
-      record.base64 = Buffer.from(bytes).toString("base64");
-    }
+    const record: CaptureRecord = { v: 1, time, pid, stream };
+    if (isUtf8(bytes)) record.line = keepsBom.decode(bytes);
+    else record.base64 = Buffer.from(bytes).toString("base64");
     if (partial) record.partial = true;
     this.#append(`${JSON.stringify(record)}\n`);
   }

@@ -1,5 +1,7 @@
 // Lines as exact bytes, for tools that must show what the decoder would tidy.
 
+import { LineBuffer } from "../internal/wire/line_buffer.ts";
+
 export const LF = 0x0a;
 const OPENING_BRACE = 0x7b;
 export const MIB = 1024 * 1024;
@@ -25,57 +27,34 @@ export interface RawLines {
 export function rawLines(
   onLine: (bytes: Uint8Array, end: LineEnd) => void,
 ): RawLines {
-  let held = new Uint8Array(1024);
-  let length = 0;
+  const held = new LineBuffer();
+  /** Whether the current line has a `{` near its start. */
+  let mayBeMessage = false;
   /** Whether the start of the current line has been passed on already. */
   let isRest = false;
 
-  function hold(bytes: Uint8Array): void {
-    if (length + bytes.length > held.length) {
-      const larger = new Uint8Array(2 * (length + bytes.length));
-      larger.set(held.subarray(0, length));
-      held = larger;
-    }
-    held.set(bytes, length);
-    length += bytes.length;
-  }
-
-  function isOverLimit(): boolean {
-    if (length <= LONGEST_TEXT) return false;
-    return isRest || length > LONGEST_MESSAGE ||
-      !held.subarray(0, LONGEST_TEXT).includes(OPENING_BRACE);
-  }
-
   function emit(end: LineEnd): void {
-    const bytes = held.subarray(0, length);
-    length = 0;
+    mayBeMessage = false;
     isRest = end === "limit";
-    onLine(bytes, end);
+    onLine(held.take(), end);
   }
 
   return {
     push(chunk): void {
       let start = 0;
       for (let end; (end = chunk.indexOf(LF, start)) !== -1; start = end + 1) {
-        hold(chunk.subarray(start, end));
+        held.append(chunk.subarray(start, end), Infinity);
         emit("newline");
       }
-      hold(chunk.subarray(start));
-      if (isOverLimit()) emit("limit");
+      const rest = chunk.subarray(start);
+      const room = isRest ? 0 : Math.max(0, LONGEST_TEXT - held.length);
+      mayBeMessage ||= rest.subarray(0, room).includes(OPENING_BRACE);
+      held.append(rest, Infinity);
+      const limit = mayBeMessage ? LONGEST_MESSAGE : LONGEST_TEXT;
+      if (held.length > limit) emit("limit");
     },
     flush(): void {
-      if (length > 0) emit("flush");
+      if (held.length > 0) emit("flush");
     },
   };
-}
-
-const strict = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-
-/** The exact text of some bytes, if they are UTF-8. */
-export function toText(bytes: Uint8Array): string | undefined {
-  try {
-    return strict.decode(bytes);
-  } catch {
-    return undefined;
-  }
 }

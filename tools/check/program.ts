@@ -202,16 +202,8 @@ export class Program {
 function spawn(command: Command, detached: boolean): Deno.ChildProcess {
   const launch = toLaunch(command);
   const { args, cwd, env, clearEnv } = launch;
-  const options: Deno.CommandOptions = {
-    args,
-    cwd,
-    env,
-    clearEnv,
-    detached,
-    stdin: "piped",
-    stdout: "piped",
-    stderr: "piped",
-  };
+  const pipes = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
+  const options = { args, cwd, env, clearEnv, detached, ...pipes };
   return startProgram(
     launch,
     (program) => new Deno.Command(program, options).spawn(),

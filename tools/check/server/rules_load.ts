@@ -81,6 +81,8 @@ export const LOAD_RULES: Record<string, ServerRule> = {
       // Many servers handle only the calls of tools concurrently.
       const { call, parallel } = exam.plan;
       if (!parallel || verdict.problems.size > 0) return;
+      // A server that takes one call at a time would need too long.
+      if (exam.verdicts.isBroken("cancellation")) return verdict.unproven();
       const calls = longIds(parallel, "call-")
         .map((id) => exam.prepare("tools/call", call, id));
       const lostCall = await sendAtOnce(
