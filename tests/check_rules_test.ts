@@ -130,8 +130,7 @@ const CONTENT_CASES: Case[] = [
   [`${MODERN} line-limit`, "advice long-request", "Too long"],
   [`${LEGACY} mixes`, "MUST stdout, MUST concurrent-requests", "were mixed or cut"],
   [`${MODERN} mixes-calls`, "MUST stdout, MUST concurrent-requests", "tools/call requests", [...CALL, "--parallel", "20"]],
-  [`${LEGACY}+${MODERN} responds-to-errors`, "MUST response-to-response", "No method"],
-  [`${LEGACY} responds-to-errors`, "MUST response-to-response", "No method"],
+  [`${LEGACY} responds-to-errors`, "advice response-to-response", "No method"],
   [`${MODERN} responds-to-errors`, "advice response-to-response", "No method"],
   [`${LEGACY} slow-exit`, "advice slow-exit", "It exits, but"],
 ];

@@ -3,7 +3,7 @@
 import { printable } from "../../internal/util/quote.ts";
 import { paint } from "../_cli.ts";
 import { type Era, OLDEST, type Rule, sourceOf } from "./rule.ts";
-import { type Level, LEVELS, type Verdicts } from "./verdicts.ts";
+import type { Level, Verdicts } from "./verdicts.ts";
 
 /** One process of the program that is checked. */
 export interface Run {
@@ -50,7 +50,7 @@ export function toReport(
   runs: Run[],
   failure?: string,
 ): Report {
-  // A problem is reported once, for the first of these in which it is gravest.
+  // A problem is reported once, for the first of these that has it.
   const speakers = (["modern", "legacy"] as const)
     .flatMap((era) => runs.filter((run) => run.speaksEra && run.era === era));
   const ordered = [...new Set([...speakers, ...runs])];
@@ -77,31 +77,36 @@ export function toReport(
   return report;
 }
 
-function findingsOf(check: string, rule: Rule, runs: Run[]): Finding[] {
-  const findings = new Map<string, Finding>();
+function findingsOf(
+  check: string,
+  rule: Rule,
+  runs: Run[],
+): Finding[] {
+  const findings: Finding[] = [];
   for (const run of runs) {
     const { problems } = run.verdicts.of(check);
     for (const [problem, { bytes, isAdvice }] of problems) {
+      if (findings.some((each) => each.problem === problem)) continue;
       const namedRevision = revisionToCite(run, runs);
       const [strongest, page] = sourceOf(rule, namedRevision ?? OLDEST)!;
       const level = isAdvice ? "advice" : strongest;
-      const earlier = findings.get(problem)?.level;
-      if (earlier && LEVELS.indexOf(earlier) <= LEVELS.indexOf(level)) continue;
       const section = namedRevision
         ? `${namedRevision}/${page}`
         : `${OLDEST}/${page} (the oldest revision; it named none of them)`;
-      const { fix } = rule;
-      findings.set(problem, { check, level, section, problem, bytes, fix });
+      findings.push({ check, level, section, problem, bytes, fix: rule.fix });
     }
   }
-  return [...findings.values()];
+  return findings;
 }
 
 /**
  * The revision that a process spoke. If it spoke none, that of another process:
  * of the same era, if the program has that era.
  */
-function revisionToCite(run: Run, runs: Run[]): string | undefined {
+function revisionToCite(
+  run: Run,
+  runs: Run[],
+): string | undefined {
   const sameEra = runs.filter(({ era, speaksEra }) =>
     speaksEra && era === run.era
   );

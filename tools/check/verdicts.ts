@@ -1,8 +1,7 @@
 // What check.ts learned about each rule from one process.
 
 /** How firmly the spec asks for a rule. `advice` is where it is silent. */
-export const LEVELS = ["MUST", "SHOULD", "advice"] as const;
-export type Level = typeof LEVELS[number];
+export type Level = "MUST" | "SHOULD" | "advice";
 
 /** The program cannot be checked, for a reason that breaks no rule. */
 export class CannotCheck extends Error {}

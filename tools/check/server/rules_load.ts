@@ -3,7 +3,7 @@
 
 import { asObject } from "../../../internal/wire/message.ts";
 import { MIB } from "../../_raw_lines.ts";
-import { FIXES, FRAMING, SAME_ID, STDIO } from "../rule.ts";
+import { advice, FIXES, FRAMING, jsonRpc, STDIO } from "../rule.ts";
 import { CannotCheck, type Verdict } from "../verdicts.ts";
 import type { Examination, Request } from "./examination.ts";
 import type { ServerRule } from "./rule.ts";
@@ -102,8 +102,8 @@ export const LOAD_RULES: Record<string, ServerRule> = {
   },
 
   "response-to-response": {
-    // A modern client must send no response, so the spec says no more of one.
-    spec: { ...SAME_ID, modern: ["advice", `${STDIO}#sending-messages`] },
+    // No revision says what a response to no request should get.
+    spec: advice(`${STDIO}#sending-messages`, jsonRpc("5")),
     fix: "Send nothing for a line that has `result` or `error` and no " +
       "`method`, or two peers can trade errors without end.",
     // After the last two, responses to earlier requests may still be on their way.
