@@ -185,9 +185,9 @@ export class Connection {
     return this.#outbox.isFull;
   }
 
-  /** Resolves when the output is not full, at `close`, or when `signal` aborts. */
-  room(signal: AbortSignal = this.closeSignal): Promise<void> {
-    return this.#outbox.room(signal, this.closeSignal);
+  /** Resolves when the output is not full, as after `close`, or when `signal` aborts. */
+  room(signal?: AbortSignal): Promise<void> {
+    return this.#outbox.room(signal);
   }
 
   // Reading a line

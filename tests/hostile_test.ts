@@ -14,7 +14,7 @@ import { Ledger } from "./hostile/ledger.ts";
 import { playClient, playServer, type Role } from "./hostile/roles.ts";
 
 /** The limit on unwritten output, one message of 1 MiB, and one write. */
-const MOST_QUEUED = 32 * MIB + MIB + 32 * 1024;
+const MOST_QUEUED = 32 * MIB + MIB + 48 * 1024;
 const ROLES = { client: playClient, server: playServer };
 
 interface Stage {

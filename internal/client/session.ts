@@ -204,7 +204,7 @@ export class ClientSession {
     connection.closeSignal.throwIfAborted();
     connection.notify(method, this.#isModern ? params : withoutEra(params));
     if (!connection.isFull) return await connection.room();
-    if (await settlesWithin(timeout, connection.room())) {
+    if (await settlesWithin(timeout, connection.room(connection.closeSignal))) {
       return connection.closeSignal.throwIfAborted();
     }
     throw new DOMException(

@@ -135,20 +135,18 @@ export class Outbox {
   }
 
   /**
-   * Resolves when the outbox is not full, or a signal aborts. Even with room it
+   * Resolves when the outbox is not full, or `signal` aborts. Even with room it
    * sometimes waits for a turn, so that a loop around it lets timers run.
    */
-  room(...signals: AbortSignal[]): Promise<void> {
-    if (!this.isFull || signals.some(({ aborted }) => aborted)) {
-      return pace() ?? Promise.resolve();
-    }
+  room(signal?: AbortSignal): Promise<void> {
+    if (!this.isFull || signal?.aborted) return pace() ?? Promise.resolve();
     return new Promise((resolve) => {
       const wake = (): void => {
         this.#waitingForRoom.delete(wake);
-        for (const unwatch of watches) unwatch();
+        unwatch?.();
         resolve(pace());
       };
-      const watches = signals.map((signal) => onAbort(signal, wake));
+      const unwatch = signal && onAbort(signal, wake);
       this.#waitingForRoom.add(wake);
     });
   }

@@ -31,8 +31,8 @@ export interface DirectWritable extends WritableStream<Uint8Array> {
 export class Writer {
   /** The connection's write loop, while it runs. Closing waits for it. */
   loop?: Promise<void>;
-  /** The most bytes that one write should have. */
-  writeSize = 32 * 1024;
+  /** The most bytes in one write. A piece of mostly ASCII text fits in one. */
+  writeSize = 48 * 1024;
   readonly #channel: Channel;
   readonly #outbox: Outbox;
   readonly #report: Report;
@@ -113,6 +113,7 @@ export class Writer {
     });
     await settlesWithin(isSocket(channel) ? LINGER : LAST_LINES_WAIT, sent);
     await closeChannel(channel, this.#report);
+    this.#outbox.clear(); // Nobody may wait for room after this.
   }
 
   /** Returns whether a write has failed, and reports it. A closed pipe is no failure. */
