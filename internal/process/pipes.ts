@@ -2,6 +2,7 @@
 // closed, and its outputs end when it does.
 
 import { END } from "../wire/channel.ts";
+import { isWindows } from "../util/platform.ts";
 import { startWrite } from "../util/stderr.ts";
 import { delay, ignore, settlesWithin } from "../util/wait.ts";
 
@@ -117,7 +118,9 @@ export function readUntilExit(
     await exited;
     const drained = drain();
     // Counted in turns, so that a busy event loop cannot skip the last reads.
-    for (let turn = 0; turn < 10; turn++) await settlesWithin(10, drained);
+    // On Windows a read runs on a thread, which a busy machine can hold up too.
+    const turns = isWindows() ? 50 : 10;
+    for (let turn = 0; turn < turns; turn++) await settlesWithin(10, drained);
     await reader.cancel().catch(ignore);
     while (isOpen) await pull();
   }
