@@ -6,6 +6,7 @@ import {
   assertRejects,
   assertStringIncludes,
 } from "@std/assert";
+import { toTransport } from "../extras/sdk.ts";
 import { type Context, serve } from "../mod.ts";
 import {
   assertPeakMemoryUnder,
@@ -256,4 +257,34 @@ processTest("a client may write 2,000 requests before it reads", async () => {
   );
   for (let id = 0; id < 2000; id++) assertEquals((await server.next()).id, id);
   await server.finish();
+});
+
+Deno.test("requests that were cancelled before they left take no room", async () => {
+  const transport = toTransport(channelPair()[0]);
+  await transport.start();
+  // Nobody reads, so this write holds back all that follows.
+  await transport.send({
+    jsonrpc: "2.0",
+    id: 0,
+    method: "a",
+    params: { LARGE },
+  });
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, "stackTraceLimit", 0); // A million stacks are slow to make.
+  try {
+    for (let id = 1; id <= 1_000_002; id++) {
+      const refusal = await transport.send({ jsonrpc: "2.0", id, method: "a" })
+        .catch(String);
+      assertEquals(refusal, undefined);
+      const params = { requestId: id };
+      await transport.send({
+        jsonrpc: "2.0",
+        method: "notifications/cancelled",
+        params,
+      });
+    }
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
+    await transport.close();
+  }
 });

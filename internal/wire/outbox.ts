@@ -100,6 +100,7 @@ export class Outbox {
     this.#lines[index] = undefined;
     this.count--;
     this.#characters -= line.text.length;
+    this.#trim();
     this.#wakeProducers();
     return true;
   }
@@ -174,14 +175,20 @@ export class Outbox {
   /** Takes the oldest line off the queue. */
   #begin(): { line: Line; rest: string } | undefined {
     if (this.count === 0) return undefined;
-    while (!this.#lines[this.#first]) this.#first++;
     const line = this.#lines[this.#first]!;
-    this.#lines[this.#first++] = undefined;
-    // Copying the rest only once it is the smaller half keeps the cost linear.
-    if (2 * this.#first >= this.#lines.length) this.#dropBefore(this.#first);
+    this.#lines[this.#first] = undefined;
     this.count--;
+    this.#trim();
     this.#tap?.("out", line.text);
     return { line, rest: line.text };
+  }
+
+  /** Passes the gaps at the front, so that they no longer count toward the ceiling. */
+  #trim(): void {
+    const { length } = this.#lines;
+    while (this.#first < length && !this.#lines[this.#first]) this.#first++;
+    // Copying the rest only once it is the smaller half keeps the cost linear.
+    if (2 * this.#first >= length) this.#dropBefore(this.#first);
   }
 
   #dropBefore(index: number): void {
