@@ -4,6 +4,8 @@
 // with real requests.
 
 import type { Outcome } from "../wire/running.ts";
+import { RpcError } from "../wire/rpc.ts";
+import { McpCode } from "./protocol.ts";
 import { snapshot } from "../wire/json.ts";
 import { asObject, isObject, type JsonObject } from "../wire/message.ts";
 import { abortable, delay, pace } from "../util/wait.ts";
@@ -133,4 +135,18 @@ export function missingCapabilities(
     }
   }
   return Object.keys(missing).length > 0 ? missing : undefined;
+}
+
+/** Throws error -32021 unless a client may be asked these questions. */
+export function checkMayAsk(
+  questions: Iterable<Question>,
+  client: { clientCapabilities: JsonObject; protocolVersion: string },
+): void {
+  const { clientCapabilities, protocolVersion: revision } = client;
+  const missing = missingCapabilities(questions, clientCapabilities, revision);
+  if (!missing) return;
+  const message = "Cannot ask for input: the client lacks " +
+    `${JSON.stringify(missing)} in revision ${revision}`;
+  const data = { requiredCapabilities: missing };
+  throw new RpcError(McpCode.missingCapability, message, data);
 }

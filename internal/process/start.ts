@@ -74,11 +74,8 @@ function explain(program: Program, error: unknown): string {
   const file = "permission denied, as when a file is not executable; " +
     "use chmod +x, or launch its interpreter";
   const mayEnter = cwd === undefined || canEnter(cwd);
-  return mayEnter === undefined
-    ? `${file}. Or ${folder}`
-    : mayEnter
-    ? file
-    : folder;
+  if (mayEnter === undefined) return `${file}. Or ${folder}`;
+  return mayEnter ? file : folder;
 }
 
 function explainMissing({ command, env = {} }: Program): string {

@@ -5,8 +5,8 @@
 
 import type { Connection } from "../../connection.ts";
 import {
+  checkMayAsk,
   isRetry,
-  missingCapabilities,
   needsInput,
   type Question,
   questionsOf,
@@ -300,20 +300,8 @@ function checkResult(
   if (!MAY_ASK.includes(method)) {
     throw new TypeError(`Cannot ask for input: only ${MAY_ASK.join(", ")} may`);
   }
-  const { clientCapabilities, protocolVersion } = caller;
-  const missing = missingCapabilities(
-    questionsOf(result).values(),
-    clientCapabilities,
-    protocolVersion,
-  );
-  if (!missing) return result;
-  throw new RpcError(
-    McpCode.missingCapability,
-    `Cannot ask for input: the client lacks ${
-      JSON.stringify(missing)
-    } in revision ${protocolVersion}`,
-    { requiredCapabilities: missing },
-  );
+  checkMayAsk(questionsOf(result).values(), caller);
+  return result;
 }
 
 function readModernMeta(meta: JsonObject): Caller {
